@@ -1,0 +1,1 @@
+"""Sources of sound, and the windows that are cut from them."""

@@ -1,0 +1,1 @@
+"""Pure functions of a window, and their numba kernels."""

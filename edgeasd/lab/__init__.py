@@ -1,0 +1,1 @@
+"""Data sets, metrics, evaluation and the demo's simulated machine."""

@@ -1,0 +1,1 @@
+"""Recipes, training, calibration and the on-disk format."""

@@ -1,0 +1,1 @@
+"""From windows to events: the scoring loop and the alert policy."""

@@ -1,0 +1,1 @@
+"""The daemon: supervision, commands and on-site learning."""
