@@ -1,0 +1,139 @@
+"""Finding audio files and reading them in blocks."""
+
+import os
+import re
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+import numpy as np
+import soundfile
+
+from edgeasd.audio.framing import Framing, windows
+from edgeasd.audio.window import Array, Block, Window
+from edgeasd.errors import EdgeasdError
+
+READABLE = {".aif", ".aifc", ".aiff", ".au", ".bwf", ".caf", ".flac", ".mp3", ".oga", ".ogg", ".opus"}
+READABLE |= {".rf64", ".w64", ".wav", ".wave"}
+# What phones record. These are named in an error, since passing over them would lose sound unnoticed.
+NEEDS_CONVERTING = {".3gp", ".aac", ".amr", ".m4a", ".webm", ".wma"}
+SYSTEM_FOLDERS = {"lost+found", "System Volume Information", "$RECYCLE.BIN", "__MACOSX"}
+BLOCK_SAMPLES = 1 << 18
+MAX_PEAK = 100.0
+HEADER_BYTES = 4096
+
+
+class TooShortError(EdgeasdError):
+    """A sound file that is in order but holds less than one window."""
+
+
+def display_name(path: Path) -> str:
+    """A path as text that any output can carry, even if its bytes are not UTF-8."""
+    return os.fsencode(path).decode(errors="replace")
+
+
+def _natural(path: Path) -> tuple[list[int | str], str]:
+    """Sorts take2 before take10."""
+    pieces = re.split(r"([0-9]+)", path.name)
+    return [int(piece) if i % 2 else piece for i, piece in enumerate(pieces)], path.name
+
+
+def find_audio(paths: Iterable[Path]) -> list[Path]:
+    """Files as given, and the audio below each folder in name order, without hidden files.
+
+    A path that holds no audio stays in the list, so that reading it gives the error in its turn.
+    """
+    return [file for path in paths for file in list(_below(path, set())) or [path]]
+
+
+def _below(folder: Path, seen: set[str]) -> Iterator[Path]:
+    if (real := os.path.realpath(folder)) in seen:  # a link back up the tree
+        return
+    seen.add(real)
+    try:
+        entries = sorted(folder.iterdir(), key=_natural)
+    except OSError:
+        yield folder
+        return
+    for entry in entries:
+        if entry.name.startswith(".") or entry.name in SYSTEM_FOLDERS:
+            continue
+        if entry.is_dir():
+            yield from _below(entry, seen)
+        elif entry.suffix.lower() in READABLE | NEEDS_CONVERTING:
+            yield entry
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[soundfile.SoundFile]:
+    name = display_name(path)
+    try:
+        if path.is_dir():
+            os.listdir(path)  # noqa: PTH208 - raises if the folder cannot be read
+            raise EdgeasdError(f"{name}: the folder holds no audio files (WAV, FLAC, Ogg, MP3, AIFF)")
+        with path.open("rb") as file:
+            if path.is_file() and path.stat().st_size == 0:
+                raise EdgeasdError(f"{name}: the file is empty")
+            with soundfile.SoundFile(file.fileno(), closefd=False) as sound:
+                yield sound
+    except OSError as error:
+        raise EdgeasdError(f"{name}: {error.strerror}") from error
+    except soundfile.LibsndfileError as error:
+        hint = "; convert it to WAV, with ffmpeg for example" * (path.suffix.lower() in NEEDS_CONVERTING)
+        cause = error.error_string.removeprefix("Error : ").rstrip(".")
+        raise EdgeasdError(f"{name}: not a readable audio file ({cause}){hint}") from error
+
+
+def duration_s(path: Path) -> float:
+    """What the header claims, for a progress bar; 0 if it cannot be read."""
+    if path.is_file():  # looking into a pipe would use it up
+        with suppress(EdgeasdError), _opened(path) as sound:
+            return float(sound.frames / sound.samplerate)
+    return 0.0
+
+
+def read_blocks(path: Path, start_s: float = 0.0) -> Iterator[Block]:
+    """A file's samples, a bounded block at a time."""
+    name = display_name(path)
+    with _opened(path) as sound:
+        if sound.frames == 0:
+            size = path.stat().st_size
+            raise EdgeasdError(
+                f"{name}: the header claims no audio data, though the file has {size:,} bytes; "
+                "the recorder was probably cut off. Repair it with: ffmpeg -ignore_length 1 -i IN.wav OUT.wav"
+                if size > HEADER_BYTES
+                else f"{name}: the header claims no audio data"
+            )
+        position = sound.seek(round(start_s * sound.samplerate)) if start_s else 0
+        while len(samples := sound.read(BLOCK_SAMPLES // sound.channels, "float32", always_2d=True)):
+            if not max(samples.max(), -samples.min()) <= MAX_PEAK:
+                raise EdgeasdError(f"{name}: {_bad_sample(samples, position, sound.samplerate)}")
+            yield Block(samples, sound.samplerate, position)
+            position += len(samples)
+
+
+def _bad_sample(samples: Array, position: int, rate_hz: int) -> str:
+    frame, channel = np.argwhere(~(np.abs(samples) <= MAX_PEAK))[0]
+    value, at_s = samples[frame, channel], (position + frame) / rate_hz
+    if np.isfinite(value):
+        return f"a sample at {at_s:.2f} s is {value:g}, but full scale is 1.0; rescale the file"
+    return f"a sample at {at_s:.2f} s is not a finite number (NaN or infinity)"
+
+
+def read_windows(path: Path, framing: Framing, start_s: float = 0.0) -> Iterator[Window]:
+    """Every whole window of a file. Sound after the last one is left over."""
+    heard_s = 0.0
+
+    def blocks() -> Iterator[Block]:
+        nonlocal heard_s
+        for block in read_blocks(path, start_s):
+            heard_s = (block.position + len(block.samples)) / block.rate_hz
+            yield block
+
+    window = None
+    for window in windows(blocks(), framing, display_name(path)):
+        yield window
+    if window is None and not start_s:
+        raise TooShortError(
+            f"{display_name(path)}: too short: {heard_s:.4g} s, and one window is {framing.window_s:g} s"
+        )

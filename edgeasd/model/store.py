@@ -1,0 +1,241 @@
+"""A model on disk: a folder of `.onnx` and `.npz` files, and the JSON manifest that names them.
+
+Files are named by their checksums and written first, so replacing the manifest switches the whole
+model in one step. A crash at any moment leaves the old model or the new one.
+"""
+
+import fcntl
+import hashlib
+import io
+import json
+import os
+import re
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import fields
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any, BinaryIO
+
+import numpy as np
+from numpy.typing import NDArray
+
+from edgeasd import __version__
+from edgeasd.detectors.base import State
+from edgeasd.errors import EdgeasdError
+from edgeasd.features.base import Feature
+from edgeasd.model.calibration import Calibration
+from edgeasd.model.examples import Baseline, Example
+from edgeasd.model.model import Model, Summary
+from edgeasd.model.probe import drifted, probe
+from edgeasd.model.recipe import Recipe
+from edgeasd.spec import Spec
+from edgeasd.yamlfile import validate
+
+FORMAT = 1
+MANIFEST = "manifest.json"
+_OURS = re.compile(r"[\w-]+\.[0-9a-f]{16}\.(npz|onnx)(\.part)?")
+_COLUMNS = [field.name for field in fields(Example) if field.name != "features"]
+
+
+class Manifest(Spec):
+    format: int
+    edgeasd: str
+    trained: str
+    machine: str
+    summary: Summary
+    recipe: Recipe
+    calibration: Calibration
+    probe: list[list[float]]
+    states: dict[str, list[str]]
+    """The files of each state."""
+    baseline: str
+    sha256: dict[str, str]
+
+
+def write_examples(file: BinaryIO, examples: Sequence[Example], specs: Iterable[Feature]) -> None:
+    """At least one example, as an `.npz`."""
+    arrays: dict[str, Any] = {name: np.array([getattr(e, name) for e in examples]) for name in _COLUMNS}
+    arrays |= {f"feature{i}": np.stack([e.features[spec] for e in examples]) for i, spec in enumerate(specs)}
+    np.savez(file, **arrays)
+
+
+def read_examples(file: BinaryIO | Path, specs: Iterable[Feature]) -> list[Example]:
+    """The reverse of `write_examples`, given the same specs."""
+    with np.load(file) as arrays:
+        columns = {name: arrays[name].tolist() for name in _COLUMNS}
+        features = {spec: arrays[f"feature{i}"] for i, spec in enumerate(specs)}
+    return [
+        Example({spec: rows[i] for spec, rows in features.items()}, **{n: c[i] for n, c in columns.items()})
+        for i in range(len(columns["recording"]))
+    ]
+
+
+def has_model(folder: Path) -> bool:
+    return (folder / MANIFEST).exists()
+
+
+def check_destination(folder: Path) -> None:
+    """Raise now if `save_model` would refuse this folder, rather than after training."""
+    existing = next(path for path in (folder, *folder.absolute().parents) if os.path.lexists(path))
+    if not existing.is_dir():
+        raise EdgeasdError(f"{existing}: not a folder; a model is a folder")
+    if not os.access(existing, os.W_OK | os.X_OK):
+        raise EdgeasdError(f"{existing}: no permission to write a model here")
+    if has_model(folder) and not any(_OURS.fullmatch(path.name) for path in folder.iterdir()):
+        with suppress(ValueError, TypeError):
+            if "edgeasd" not in json.loads((folder / MANIFEST).read_bytes()):
+                raise EdgeasdError(
+                    f"{folder}: its {MANIFEST} belongs to another program; choose another folder"
+                )
+
+
+def save_model(folder: Path, model: Model, baseline: Baseline) -> None:
+    """Write a model with the baseline that retraining needs, replacing the one in `folder`."""
+    check_destination(folder)
+    contents: dict[str, bytes] = {}
+
+    def add(stem: str, suffix: str, data: bytes) -> str:
+        name = f"{stem}.{hashlib.sha256(data).hexdigest()[:16]}.{suffix}"
+        contents[name] = data
+        return name
+
+    states = {
+        name: [
+            add(name, suffix, data) for suffix, data in (("npz", _npz(s.arrays)), ("onnx", s.graph)) if data
+        ]
+        for name, s in model.states.items()
+    }
+    write_examples(buffer := io.BytesIO(), baseline.examples, model.recipe.specs())
+    body = Manifest(
+        format=FORMAT,
+        edgeasd=__version__,
+        trained=datetime.now(UTC).isoformat(timespec="seconds"),
+        machine=model.machine,
+        summary=model.summary,
+        recipe=model.recipe,
+        calibration=model.calibration,
+        probe=probe(model),
+        states=states,
+        baseline=add("baseline", "npz", buffer.getvalue()),
+        sha256={name: hashlib.sha256(data).hexdigest() for name, data in contents.items()},
+    ).model_dump(mode="json")
+    contents[MANIFEST] = json.dumps(body | {"checksum": _checksum(body)}, indent=1).encode()
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        with _locked(folder, fcntl.LOCK_EX):
+            for name, data in contents.items():
+                write_atomically(folder / name, data)
+            for path in folder.iterdir():
+                if _OURS.fullmatch(path.name) and path.name not in contents:
+                    path.unlink()
+    except OSError as error:
+        raise EdgeasdError(f"{folder}: the model could not be written: {error.strerror}") from error
+
+
+def write_atomically(path: Path, data: bytes) -> None:
+    """Replace a file so that, even after a power cut, it is whole: the old one or the new."""
+    part = path.with_name(f"{path.name}.part")
+    try:
+        with part.open("wb") as file:
+            file.write(data)
+            file.flush()
+            os.fsync(file.fileno())
+        part.replace(path)
+    finally:
+        part.unlink(missing_ok=True)
+    with _descriptor(path.parent) as folder:
+        os.fsync(folder)
+
+
+def load_model(folder: Path) -> Model:
+    """A model that has passed its checksums and its probe, with its kernels warm."""
+    with _verified(folder) as manifest:
+        states = {name: _read_state(folder, files) for name, files in manifest.states.items()}
+    model = Model(manifest.recipe, states, manifest.calibration, manifest.summary, manifest.machine)
+    if kinds := drifted(model, manifest.probe):
+        raise EdgeasdError(
+            f"{folder}: this installation computes {', '.join(kinds)} differently from the one that "
+            f"trained the model (edgeasd {manifest.edgeasd}); reinstall edgeasd, or train the model again"
+        )
+    return model
+
+
+def load_baseline(folder: Path) -> Baseline:
+    """What a saved model was trained on, to add to and train again."""
+    with _verified(folder) as manifest:
+        return Baseline(manifest.recipe, read_examples(folder / manifest.baseline, manifest.recipe.specs()))
+
+
+@contextmanager
+def _verified(folder: Path) -> Iterator[Manifest]:
+    def damaged(name: str, cause: str) -> EdgeasdError:
+        return EdgeasdError(f"{folder / name}: the model is damaged: {cause}; restore it or train it again")
+
+    try:
+        if not has_model(folder):
+            cause = f"it has no {MANIFEST}" if folder.is_dir() else "no such folder"
+            raise EdgeasdError(f"{folder}: no model here ({cause}); make one with 'edgeasd train'")
+        with _locked(folder, fcntl.LOCK_SH):
+            try:
+                body = json.loads((folder / MANIFEST).read_bytes())
+                checksum, newer = body.pop("checksum", None), body["format"] > FORMAT
+            except (ValueError, KeyError, TypeError, AttributeError) as error:
+                raise damaged(MANIFEST, "this is not a model's manifest") from error
+            if newer:
+                raise EdgeasdError(
+                    f"{folder}: the model has the newer format {body['format']}; upgrade edgeasd"
+                )
+            if checksum != _checksum(body):
+                raise damaged(MANIFEST, "its checksum is wrong")
+            manifest = validate(Manifest, body, folder / MANIFEST)
+            for name, expected in manifest.sha256.items():
+                if not (folder / name).exists():
+                    raise damaged(name, "this file is missing")
+                with (folder / name).open("rb") as file:
+                    if hashlib.file_digest(file, "sha256").hexdigest() != expected:
+                        raise damaged(name, "its checksum is wrong")
+            yield manifest
+    except OSError as error:
+        raise EdgeasdError(
+            f"{error.filename or folder}: the model cannot be read: {error.strerror}"
+        ) from error
+
+
+def _read_state(folder: Path, files: list[str]) -> State:
+    arrays, graph = {}, None
+    for name in files:
+        if name.endswith(".onnx"):
+            graph = (folder / name).read_bytes()
+        else:
+            with np.load(folder / name) as stored:
+                arrays = dict(stored)
+    return State(arrays, graph)
+
+
+def _npz(arrays: Mapping[str, NDArray[Any]]) -> bytes:
+    buffer = io.BytesIO()
+    if arrays:
+        np.savez(buffer, allow_pickle=False, **arrays)
+    return buffer.getvalue()
+
+
+def _checksum(body: object) -> str:
+    return hashlib.sha256(json.dumps(body).encode()).hexdigest()
+
+
+@contextmanager
+def _descriptor(folder: Path) -> Iterator[int]:
+    descriptor = os.open(folder, os.O_RDONLY | os.O_DIRECTORY)
+    try:
+        yield descriptor
+    finally:
+        os.close(descriptor)
+
+
+@contextmanager
+def _locked(folder: Path, mode: int) -> Iterator[None]:
+    """Keeps a writer from removing files that a reader, or another writer, has yet to use."""
+    with _descriptor(folder) as descriptor:
+        fcntl.flock(descriptor, mode)
+        yield

@@ -1,0 +1,77 @@
+"""Events on standard output, for a person or for a program."""
+
+import re
+from pathlib import PurePath
+
+from edgeasd.monitor.events import AlertEvent, Event, WindowEvent
+
+BAR_CELLS = 20
+
+
+class JsonLines:
+    """One event a line, flushed at once."""
+
+    def emit(self, event: Event) -> None:
+        print(event.model_dump_json(), flush=True)
+
+    def close(self) -> None:
+        """Nothing is ever pending."""
+
+
+def printable(text: str) -> str:
+    """Text without the control characters that a terminal would obey."""
+    return re.sub(r"[\x00-\x09\x0b-\x1f\x7f-\x9f\ud800-\udfff]", "?", text)
+
+
+def clock(seconds: float) -> str:
+    minutes, rest = divmod(round(seconds), 60)
+    return f"{minutes // 60}:{minutes % 60:02}:{rest:02}"
+
+
+class Terminal:
+    """A line for each window, alert and change of health. `live` labels lines with the time of day."""
+
+    def __init__(self, live: bool = False, windows: bool = True) -> None:
+        from rich.console import Console
+
+        self._console = Console(markup=False, highlight=False, emoji=False, soft_wrap=True)
+        self._live = live
+        self._windows = windows
+        self._source = ""
+        self._state = ""
+
+    def emit(self, event: Event) -> None:
+        stamp = f"{event.time[:19].replace('T', ' ')}Z  " if self._live else ""
+        if isinstance(event, WindowEvent):
+            if self._windows:
+                self._window(event, stamp or f"  {clock(event.offset_s)}  ")
+        elif isinstance(event, AlertEvent):
+            raised = event.status == "raised"
+            place = ""
+            if not self._live and not self._windows and event.source:
+                place = f"{PurePath(event.source).name} {clock(event.offset_s or 0)}  "
+            title = f"{'ALERT' if raised else 'CLEARED'} {event.kind}"
+            self._print(f"{stamp}{place}{title}: {event.message}", "bold red" if raised else "bold green")
+        elif (state := getattr(event, "state", "")) != self._state:
+            self._state = state
+            self._print(f"{stamp}{event.name} is now: {state.replace('_', ' ')}", "cyan")
+
+    def _window(self, event: WindowEvent, stamp: str) -> None:
+        if event.source != self._source and not self._live:
+            self._source = event.source
+            self._print(event.source, "bold")
+        half = BAR_CELLS // 2
+        filled = round(min(max(event.score / event.threshold, 0), 2) * half)
+        cells = "#" * filled + "." * (BAR_CELLS - filled)
+        verdict = "anomalous" if event.anomalous else "normal"
+        self._print(
+            f"{stamp}{cells[:half]}|{cells[half:]}  score {event.score:6.2f} / {event.threshold:.2f}"
+            f"  {event.level_dbfs:6.1f} dBFS  {verdict}",
+            "yellow" if event.anomalous else "",
+        )
+
+    def _print(self, text: str, style: str) -> None:
+        self._console.print(printable(text), style=style)
+
+    def close(self) -> None:
+        """Nothing is ever pending."""
