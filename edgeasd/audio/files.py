@@ -4,13 +4,14 @@ import os
 import re
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 import soundfile
 
 from edgeasd.audio.framing import Framing, windows
-from edgeasd.audio.window import Array, Block, Window
+from edgeasd.audio.window import Block, Window
 from edgeasd.errors import EdgeasdError
 
 READABLE = {".aif", ".aifc", ".aiff", ".au", ".bwf", ".caf", ".flac", ".mp3", ".oga", ".ogg", ".opus"}
@@ -21,10 +22,25 @@ SYSTEM_FOLDERS = {"lost+found", "System Volume Information", "$RECYCLE.BIN", "__
 BLOCK_SAMPLES = 1 << 18
 MAX_PEAK = 100.0
 HEADER_BYTES = 4096
+UNKNOWN_LENGTH = 2**63 - 1
 
 
 class TooShortError(EdgeasdError):
     """A sound file that is in order but holds less than one window."""
+
+
+@dataclass(frozen=True)
+class Header:
+    frames: int
+    rate_hz: int
+    seeks_exactly: bool
+    """Reading from the middle gives the same samples as reading through; lossy formats do not promise it."""
+
+
+class _Stream(soundfile.SoundFile):  # type: ignore[misc]
+    def seekable(self) -> bool:
+        """soundfile otherwise seeks after every read, which fails in a FLAC that was written to a pipe."""
+        return False
 
 
 def display_name(path: Path) -> str:
@@ -74,7 +90,7 @@ def _opened(path: Path) -> Iterator[soundfile.SoundFile]:
         with path.open("rb") as file:
             if path.is_file() and path.stat().st_size == 0:
                 raise EdgeasdError(f"{name}: the file is empty")
-            with soundfile.SoundFile(file.fileno(), closefd=False) as sound:
+            with _Stream(file.fileno(), closefd=False) as sound:
                 yield sound
     except OSError as error:
         raise EdgeasdError(f"{name}: {error.strerror}") from error
@@ -84,12 +100,21 @@ def _opened(path: Path) -> Iterator[soundfile.SoundFile]:
         raise EdgeasdError(f"{name}: not a readable audio file ({cause}){hint}") from error
 
 
+def header(path: Path) -> Header | None:
+    """None for a pipe, which looking would use up, and for a file that reading will refuse."""
+    if path.is_file():
+        with suppress(EdgeasdError), _opened(path) as sound:
+            if sound.frames != UNKNOWN_LENGTH:
+                return Header(
+                    sound.frames, sound.samplerate, sound.subtype.startswith(("PCM", "FLOAT", "DOUBLE"))
+                )
+    return None
+
+
 def duration_s(path: Path) -> float:
     """What the header claims, for a progress bar; 0 if it cannot be read."""
-    if path.is_file():  # looking into a pipe would use it up
-        with suppress(EdgeasdError), _opened(path) as sound:
-            return float(sound.frames / sound.samplerate)
-    return 0.0
+    found = header(path)
+    return found.frames / found.rate_hz if found else 0.0
 
 
 def read_blocks(path: Path, start_s: float = 0.0) -> Iterator[Block]:
@@ -107,17 +132,20 @@ def read_blocks(path: Path, start_s: float = 0.0) -> Iterator[Block]:
         position = sound.seek(round(start_s * sound.samplerate)) if start_s else 0
         while len(samples := sound.read(BLOCK_SAMPLES // sound.channels, "float32", always_2d=True)):
             if not max(samples.max(), -samples.min()) <= MAX_PEAK:
-                raise EdgeasdError(f"{name}: {_bad_sample(samples, position, sound.samplerate)}")
+                frame, channel = np.argwhere(~(np.abs(samples) <= MAX_PEAK))[0]
+                yield Block(samples[:frame], sound.samplerate, position)
+                at_s = (position + frame) / sound.samplerate
+                raise EdgeasdError(
+                    f"{name}: a sample at {at_s:.2f} s {_what_is_wrong(samples[frame, channel])}"
+                )
             yield Block(samples, sound.samplerate, position)
             position += len(samples)
 
 
-def _bad_sample(samples: Array, position: int, rate_hz: int) -> str:
-    frame, channel = np.argwhere(~(np.abs(samples) <= MAX_PEAK))[0]
-    value, at_s = samples[frame, channel], (position + frame) / rate_hz
-    if np.isfinite(value):
-        return f"a sample at {at_s:.2f} s is {value:g}, but full scale is 1.0; rescale the file"
-    return f"a sample at {at_s:.2f} s is not a finite number (NaN or infinity)"
+def _what_is_wrong(sample: float) -> str:
+    if np.isfinite(sample):
+        return f"is {sample:g}, but full scale is 1.0; rescale the file"
+    return "is not a finite number (NaN or infinity)"
 
 
 def read_windows(path: Path, framing: Framing, start_s: float = 0.0) -> Iterator[Window]:

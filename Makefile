@@ -1,0 +1,61 @@
+# Each target sets up all that it needs: Debian packages (through sudo) and a virtual environment.
+PYTHON ?= python3
+VENV ?= .venv
+# The folder of real recordings that docs/development.md describes.
+DATA ?= ../shared/data
+
+BIN := $(VENV)/bin
+SUDO := $(if $(filter 0,$(shell id -u)),,sudo)
+TEST_PACKAGES := libportaudio2 libasound2-plugins pulseaudio pulseaudio-utils mosquitto chromium systemd
+export ORT_DISABLE_TELEMETRY := 1
+
+# Installs those of the given Debian packages that are missing.
+define apt
+	@missing=$$(for p in $(1); do dpkg-query -Wf '$${Status}' $$p 2>/dev/null | grep -q 'ok installed' || echo $$p; done); \
+	if [ -n "$$missing" ]; then \
+		$(SUDO) apt-get update -qq && \
+		$(SUDO) env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends $$missing; \
+	fi
+endef
+
+.PHONY: demo test lint bench accuracy arm
+
+demo: $(VENV)/.installed
+	$(BIN)/edgeasd demo --report demo-report.html
+
+test: lint
+	$(call apt,$(TEST_PACKAGES))
+	$(BIN)/pytest -n 3 --dist loadfile
+
+lint: $(VENV)/.dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+bench: $(VENV)/.dev
+	$(BIN)/python -m bench.speed
+	$(BIN)/python -m bench.commands
+	$(call apt,$(TEST_PACKAGES))
+	$(BIN)/python -m bench.footprint
+
+accuracy: $(VENV)/.dev
+	$(BIN)/python -m bench.accuracy $(DATA)
+	$(BIN)/python -m bench.alerts $(DATA)
+
+arm: $(VENV)/.dev
+	$(call apt,qemu-user-static llvm)
+	$(BIN)/python -m bench.arm
+
+$(BIN)/pip:
+	$(call apt,$(if $(shell $(PYTHON) -c 'import ensurepip' 2>/dev/null && echo has),,python3-venv))
+	$(PYTHON) -m venv $(VENV)
+
+$(VENV)/.installed: pyproject.toml | $(BIN)/pip
+	$(BIN)/pip install -q -e .
+	@touch $@
+
+$(VENV)/.dev: pyproject.toml | $(BIN)/pip
+	$(BIN)/pip install -q torch==2.13.0
+	$(BIN)/pip install -q -e '.[dev,dask,torch]'
+	@touch $@ $(VENV)/.installed
