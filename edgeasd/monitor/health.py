@@ -1,0 +1,91 @@
+"""The health event: what the daemon is doing, and whether its silence can be trusted."""
+
+from typing import Literal
+
+from pydantic import BaseModel, ConfigDict
+
+from edgeasd.monitor.events import AlertKind, Event
+
+HealthState = Literal[
+    "starting", "learning", "training", "monitoring", "relearning", "muted", "microphone_fault", "offline"
+]
+
+
+class Part(BaseModel):
+    model_config = ConfigDict(use_attribute_docstrings=True, defer_build=True)
+
+
+class OpenAlert(Part):
+    id: str
+    kind: AlertKind
+    time: str
+    """When it was raised."""
+    message: str
+    acknowledged: bool
+    withheld: bool
+    """Raised during a mute, and announced when that ends."""
+
+
+class HeardState(Part):
+    """One way in which the machine has sounded."""
+
+    level_dbfs: float
+    share: float
+    """Of the sound heard, from 0 to 1."""
+
+
+class LearningProgress(Part):
+    heard_s: float
+    needed_s: float
+    share: float
+    """From 0 to 1."""
+    too_quiet: bool
+    """All so far was near-silence, which does not count."""
+    states: list[HeardState]
+
+
+class Counters(Part):
+    """Since the daemon started."""
+
+    windows: int = 0
+    anomalous: int = 0
+    alerts: int = 0
+    gaps: int = 0
+    """Breaks in the sound, whatever their cause."""
+    lost_s: float = 0.0
+    overruns: int = 0
+    """Times that the sound card's buffer or the daemon's ran over."""
+    capture_restarts: int = 0
+    broker_connections: int = 0
+    outbox: int = 0
+    """Alerts that the broker has yet to acknowledge."""
+    outbox_dropped: int = 0
+    refused_commands: int = 0
+
+
+class HealthEvent(Event):
+    """Published when something in it changes, and at least once a minute."""
+
+    type: Literal["health"] = "health"
+    state: HealthState
+    """`starting` lasts until sound arrives. `relearning` monitors with the old model meanwhile."""
+    ok: bool
+    """True only while it hears the machine, judges it, is not muted and has no open alert."""
+    message: str
+    """One sentence for a person."""
+    alerts: list[OpenAlert]
+    counters: Counters
+    problems: list[str]
+    """Trouble with the broker, the disk or training, as sentences."""
+    source: str
+    """The device or command."""
+    level_dbfs: float | None
+    """Of the last window; null while there is no sound."""
+    trend: float | None = None
+    learning: LearningProgress | None
+    training: bool
+    """A new model is being trained."""
+    muted_s: float | None
+    """What is left of a mute."""
+    uptime_s: float
+    version: str

@@ -1,0 +1,68 @@
+"""The state folder: all that one instance keeps, readable only by the service and its group."""
+
+import json
+import os
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from edgeasd.errors import EdgeasdError
+
+FORMAT = 1
+SYSTEM_ROOT = Path("/var/lib/edgeasd")
+
+
+def user_root() -> Path:
+    """Where `run` keeps its state folders when it is given none."""
+    return Path(os.environ.get("XDG_STATE_HOME") or Path.home() / ".local/state") / "edgeasd"
+
+
+@dataclass(frozen=True)
+class StateFolder:
+    path: Path
+
+    @property
+    def identity(self) -> Path:
+        return self.path / "machine.json"
+
+    @property
+    def socket(self) -> Path:
+        return self.path / "control.sock"
+
+    @property
+    def outbox(self) -> Path:
+        return self.path / "outbox.sqlite"
+
+    @property
+    def history(self) -> Path:
+        return self.path / "history"
+
+    @property
+    def evidence(self) -> Path:
+        return self.path / "evidence"
+
+    def name(self) -> str:
+        """The machine's, whether or not its daemon runs. Raises if a newer edgeasd wrote the folder."""
+        with suppress(OSError, ValueError, KeyError, TypeError):
+            identity = json.loads(self.identity.read_bytes())
+            if identity["format"] > FORMAT:
+                raise EdgeasdError(f"{self.path}: has the newer format {identity['format']}; upgrade edgeasd")
+            return str(identity["name"])
+        return self.path.name
+
+
+def find_state_folders(*roots: Path) -> list[StateFolder]:
+    """Each root that is a state folder, and those directly in the others. By default, the usual two roots."""
+    found: list[Path] = []
+    for root in roots or (SYSTEM_ROOT, user_root()):
+        with suppress(OSError):
+            found += [root] if _is_state(root) else sorted(filter(_is_state, root.iterdir()))
+    return [StateFolder(path) for path in dict.fromkeys(found)]
+
+
+def _is_state(path: Path) -> bool:
+    """A folder that is closed to this user counts, so that its machine is not passed over in silence."""
+    try:
+        return StateFolder(path).identity.is_file()
+    except PermissionError:
+        return True

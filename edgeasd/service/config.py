@@ -1,0 +1,79 @@
+"""`config.yaml`: the device, the broker and the alert policy. The model owns all that affects a score."""
+
+from pathlib import Path
+from typing import Any
+
+from pydantic import Field, field_validator
+
+from edgeasd.audio.settings import AudioSettings
+from edgeasd.monitor.settings import AlertSettings
+from edgeasd.outputs.broker import MqttSettings, Text
+from edgeasd.outputs.mqtt import NAME_RULE, is_name
+from edgeasd.spec import Spec
+from edgeasd.yamlfile import read_yaml, validate
+
+SECTIONS = ("audio", "mqtt", "alerts", "learning", "storage")
+PATHS = {"": ("model", "state_dir"), "mqtt": ("password_file", "ca_file", "cert_file", "key_file")}
+
+
+class LearningSettings(Spec):
+    hours: float = Field(24.0, gt=0, le=24 * 90)
+    recipe: Text = "default"
+    window_s: float | None = Field(None, ge=1, le=60)
+    silence_dbfs: float = Field(-70.0, le=0)
+
+
+class StorageSettings(Spec):
+    quota_mb: float = Field(500.0, ge=1)
+    recordings: bool = True
+
+
+class Config(Spec):
+    name: Text | None = None
+    model: Path | None = None
+    state_dir: Path | None = None
+    audio: AudioSettings = Field(default_factory=AudioSettings)
+    mqtt: MqttSettings = Field(default_factory=MqttSettings)
+    alerts: AlertSettings = Field(default_factory=AlertSettings)
+    learning: LearningSettings = Field(default_factory=LearningSettings)
+    storage: StorageSettings = Field(default_factory=StorageSettings)
+
+    @field_validator("name")
+    @classmethod
+    def _usable_name(cls, name: str | None) -> str | None:
+        if name is not None and not is_name(name):
+            raise ValueError(NAME_RULE)
+        return name
+
+
+def load_config(
+    path: Path | None = None,
+    *,
+    name: str | None = None,
+    device: str | None = None,
+    model: Path | None = None,
+    mqtt: str | None = None,
+    state_dir: Path | None = None,
+) -> Config:
+    """The file's settings, if there is one, under the flags that were given."""
+    data = _from_file(path) if path else {}
+    flags = {"name": name, "model": model, "state_dir": state_dir}
+    data |= {key: value for key, value in flags.items() if value is not None}
+    if device is not None:
+        data["audio"] = data.get("audio", {}) | {"device": device, "command": None, "format": None}
+    if mqtt is not None:
+        data["mqtt"] = data.get("mqtt", {}) | {"url": mqtt}
+    return validate(Config, data, "the options")
+
+
+def _from_file(path: Path) -> dict[str, Any]:
+    # A section whose lines are all commented out reads as null.
+    data = {key: value for key, value in read_yaml(path).items() if value is not None or key not in SECTIONS}
+    validate(Config, data, path)
+    folder = path.absolute().parent
+    for section, keys in PATHS.items():
+        values = data.get(section, {}) if section else data
+        values |= {key: folder / Path(values[key]).expanduser() for key in keys if values.get(key)}
+    if Path(recipe := data.get("learning", {}).get("recipe", "")).suffix:
+        data["learning"]["recipe"] = str(folder / Path(recipe).expanduser())
+    return data
