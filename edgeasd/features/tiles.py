@@ -1,0 +1,117 @@
+"""Blocks of vectors that stay in registers: matrix products and transposition."""
+
+from typing import Any
+
+from llvmlite import ir
+from numba.core import cgutils, types
+from numba.extending import intrinsic
+
+from edgeasd.features.simd import CPU_FEATURES, I32, LANES, Vector, address, call, read, shuffle, spread, write
+
+_ARM = "neon" in CPU_FEATURES
+
+BYTE_DOT = bool(CPU_FEATURES & {"dotprod", "avx512vnni", "avxvnni"})
+"""Whether one instruction multiplies and adds groups of four bytes."""
+ROW_BYTE_OFFSET = 0 if _ARM else 128
+"""What to add to the signed bytes of `products`' rows: x86 wants one side unsigned."""
+
+
+def _byte_dot(builder: Any, sums: Any, row: Any, columns: Any) -> Any:
+    if _ARM:
+        operands = (builder.bitcast(words, ir.VectorType(ir.IntType(8), 16)) for words in (columns, row))
+        return call(builder, "llvm.aarch64.neon.sdot.v4i32.v16i8", sums, *operands)
+    return call(builder, f"llvm.x86.avx512.vpdpbusd.{32 * LANES}", sums, row, columns)
+
+
+def _float_dot(builder: Any, sums: Any, row: Any, columns: Any) -> Any:
+    return call(builder, "llvm.fmuladd.{}", row, columns, sums)
+
+
+@intrinsic(prefer_literal=True)
+def products(
+    _: Any, start: Any, rows: Any, rows_at: Any, height: Any, columns: Any, columns_at: Any, steps: Any
+) -> Any:
+    """`start + rows.T @ columns`, as a tuple of `height` float32 vectors.
+
+    `rows` is (steps, height) and `columns` is (steps, lanes of `start`), each from its offset.
+    Elements are float32, or int32 words that each hold four bytes to be multiplied pairwise.
+    """
+    count, registers = height.literal_value, start.lanes // LANES
+    result = Vector(types.float32, start.lanes)
+    is_float = start.dtype == types.float32
+    dot = _float_dot if is_float else _byte_dot
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        row_base = address(context, builder, rows, args[1], args[2])
+        column_base = address(context, builder, columns, args[4], args[5])
+        firsts = [shuffle(builder, args[0], args[0], range(r * LANES, (r + 1) * LANES)) for r in range(registers)]
+        sums = [[cgutils.alloca_once_value(builder, first) for first in firsts] for _ in range(count)]
+
+        with cgutils.for_range(builder, args[6]) as loop:
+
+            def pointer(base: Any, stride: int, offset: int) -> Any:
+                at = builder.add(builder.mul(loop.index, loop.index.type(stride)), loop.index.type(offset))
+                return builder.gep(base, [at], inbounds=True)
+
+            loaded = [read(builder, pointer(column_base, start.lanes, r * LANES), LANES) for r in range(registers)]
+            for i, row_sums in enumerate(sums):
+                # NEON multiplies by one lane of a register for free; x86 spreads from memory for free.
+                if _ARM:
+                    four = read(builder, pointer(row_base, count, i - i % 4), 4)
+                    row = shuffle(builder, four, four, [i % 4] * LANES)
+                else:
+                    row = spread(builder, builder.load(pointer(row_base, count, i)), LANES)
+                for slot, column in zip(row_sums, loaded, strict=True):
+                    builder.store(dot(builder, builder.load(slot), row, column), slot)
+
+        vectors = [_join(builder, [builder.load(slot) for slot in row_sums]) for row_sums in sums]
+        if not is_float:
+            vectors = [builder.sitofp(vector, context.get_value_type(result)) for vector in vectors]
+        return context.make_tuple(builder, signature.return_type, vectors)
+
+    offset = types.intp
+    return types.UniTuple(result, count)(start, rows, offset, height, columns, offset, types.intp), generate
+
+
+def _join(builder: Any, parts: list[Any]) -> Any:
+    while len(parts) > 1:
+        pairs = zip(parts[::2], parts[1::2], strict=True)
+        parts = [shuffle(builder, a, b, range(2 * a.type.count)) for a, b in pairs]
+    return parts[0]
+
+
+@intrinsic
+def store_all(_: Any, array: Any, at: Any, vectors: Any) -> Any:
+    """Store a tuple of vectors, one after the other."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        base = address(context, builder, array, *args[:2])
+        for i, vector in enumerate(cgutils.unpack_tuple(builder, args[2])):
+            write(builder, builder.gep(base, [I32(i * vector.type.count)]), vector)
+
+    return types.void(array, types.intp, vectors), generate
+
+
+@intrinsic
+def transpose(
+    _: Any, source: Any, source_at: Any, source_step: Any, gains: Any, out: Any, out_at: Any, out_step: Any
+) -> Any:
+    """Multiply `LANES` rows of `LANES` values by the vector `gains`, and write the columns as rows, in order."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        def pointers(kind: Any, array: Any, at: Any, step: Any) -> list[Any]:
+            base = address(context, builder, kind, array, at)
+            return [builder.gep(base, [builder.mul(step, step.type(i))]) for i in range(LANES)]
+
+        rows = [builder.fmul(read(builder, row, LANES), args[3]) for row in pointers(source, *args[:3])]
+        half = LANES // 2
+        woven = [lane + side for lane in range(LANES) for side in (0, LANES)]
+        # Each perfect shuffle moves one bit of the row number into the column number.
+        for _ in range(LANES.bit_length() - 1):
+            pairs = zip(rows[:half], rows[half:], strict=True)
+            rows = [shuffle(builder, a, b, picks) for a, b in pairs for picks in (woven[:LANES], woven[LANES:])]
+        for pointer, row in zip(pointers(out, *args[4:]), rows, strict=True):
+            write(builder, pointer, row)
+
+    offset = types.intp
+    return types.void(source, offset, offset, gains, out, offset, offset), generate
