@@ -1,25 +1,47 @@
 """Fitting a recipe's transforms and detectors, and running an example through them."""
 
+import hashlib
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 
-from edgeasd.detectors.base import Examples, Score, State
+from edgeasd.detectors.base import Examples, Score, State, Transform
+from edgeasd.errors import EdgeasdError
 from edgeasd.model.examples import Example
-from edgeasd.model.recipe import Recipe
+from edgeasd.model.recipe import Recipe, Scope
+
+
+def group_of(machine: str, scope: Scope) -> str:
+    """What the machines of one pool have in common. A machine is `type/id`, or a type of its own."""
+    return {"machine": machine, "type": machine.rpartition("/")[0] or machine, "all": ""}[scope]
+
+
+def _key(recipe: Recipe, name: str, machine: str) -> str:
+    """A state's name is also that of its file, which a machine's name might not suit."""
+    group = group_of(machine, recipe.pool.get(name, "machine"))
+    return f"{name}-{hashlib.sha256(group.encode(errors='replace')).hexdigest()[:12]}" if group else name
 
 
 def fit_stages(recipe: Recipe, examples: Sequence[Example]) -> dict[str, State]:
-    """The state of each transform and detector, by name."""
-    recordings = [example.recording for example in examples]
-    machines = [example.machine for example in examples]
+    """The state of each transform and detector: one for each pool of machines among the examples."""
     values = {
         name: [example.features[spec] for example in examples] for name, spec in recipe.features.items()
     }
     states = {}
-    for name, transform in recipe.transforms.items():
-        states[name] = transform.fit(Examples(values[transform.input], recordings, machines))
-        values[name] = list(map(transform.load(states[name]), values[transform.input]))
-    for name, detector in recipe.detectors.items():
-        states[name] = detector.fit(Examples(values[detector.input], recordings, machines))
+    for name, stage in recipe.stages.items():
+        pools = defaultdict(list)
+        for index, example in enumerate(examples):
+            pools[_key(recipe, name, example.machine)].append(index)
+        inputs = values[stage.input]
+        if isinstance(stage, Transform):
+            values[name] = list(inputs)
+        for key, members in pools.items():
+            recordings = [examples[i].recording for i in members]
+            machines = [examples[i].machine for i in members]
+            states[key] = stage.fit(Examples([inputs[i] for i in members], recordings, machines))
+            if isinstance(stage, Transform):
+                apply = stage.load(states[key])
+                for index in members:
+                    values[name][index] = apply(inputs[index])
     return states
 
 
@@ -27,9 +49,14 @@ class Pipeline:
     """The fitted stages of a recipe, ready to score one machine."""
 
     def __init__(self, recipe: Recipe, states: Mapping[str, State], machine: str = "") -> None:
+        def state(name: str) -> State:
+            if (key := _key(recipe, name, machine)) not in states:
+                raise EdgeasdError(f"the model was not trained on the machine '{machine}'")
+            return states[key]
+
         self._recipe = recipe
-        self._transforms = {name: stage.load(states[name]) for name, stage in recipe.transforms.items()}
-        self._scorers = {name: stage.load(states[name], machine) for name, stage in recipe.detectors.items()}
+        self._transforms = {name: stage.load(state(name)) for name, stage in recipe.transforms.items()}
+        self._scorers = {name: stage.load(state(name), machine) for name, stage in recipe.detectors.items()}
 
     def scores(self, example: Example) -> dict[str, Score]:
         """Each detector's raw score, before its sign, weight and calibration."""

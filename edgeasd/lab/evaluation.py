@@ -1,0 +1,169 @@
+"""Training recipes on each machine of a data set, and scoring its test clips, as the monitor would."""
+
+import math
+import time
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from edgeasd.audio.files import duration_s
+from edgeasd.errors import EdgeasdError
+from edgeasd.lab.cluster import Workers
+from edgeasd.lab.datasets import Clip, Dataset, Machine
+from edgeasd.lab.hearing import Hearing, only
+from edgeasd.lab.metrics import Doubles
+from edgeasd.model.examples import Baseline
+from edgeasd.model.model import Model
+from edgeasd.model.pipeline import group_of
+from edgeasd.model.recipe import Recipe
+from edgeasd.model.training import train
+
+
+@dataclass(frozen=True)
+class Scored:
+    clip: Clip
+    scores: Doubles
+    """(windows,)"""
+    detectors: Doubles
+    """(windows, detectors), each on its calibrated scale."""
+
+
+@dataclass
+class Outcome:
+    """One recipe on one machine."""
+
+    recipe: str
+    machine: str
+    window_s: float
+    folds: list[list[Scored]] = field(default_factory=list)
+    train_s: list[float] = field(default_factory=list)
+    """CPU time for each fold, with calibration and without features."""
+    error: str = ""
+
+
+@dataclass
+class Evaluation:
+    outcomes: list[Outcome] = field(default_factory=list)
+    problems: list[str] = field(default_factory=list)
+    """A sentence for each clip that could not be used, and each model that could not be trained."""
+
+
+@dataclass(frozen=True)
+class _Job:
+    """Machines that are trained together, and recipes that share their features."""
+
+    machines: Sequence[Machine]
+    recipes: Sequence[Recipe]
+    fit_window: bool
+
+
+def evaluate(
+    dataset: Dataset,
+    recipes: Sequence[Recipe] | Mapping[str, Sequence[Recipe]],
+    pooled: bool = False,
+    fit_window: bool = True,
+    workers: Workers | None = None,
+    progress: Callable[[float], None] = lambda _: None,
+) -> Evaluation:
+    """Run recipes, which may differ by machine type, on every machine that has test clips.
+
+    With `pooled`, machines share the stages that a recipe pools. With `fit_window`, a set that is
+    ranked by clip gets shorter windows where its clips are shorter than the recipe's.
+    """
+    grouped: dict[tuple[str, str, float], tuple[dict[str, Machine], dict[str, Recipe]]] = {}
+    for machine in dataset.machines:
+        for recipe in recipes[group_of(machine.name, "type")] if isinstance(recipes, Mapping) else recipes:
+            scope = recipe.widest_pool if pooled else "machine"
+            # Recipes that differ by type cannot share a model between types.
+            scope = "type" if scope == "all" and isinstance(recipes, Mapping) else scope
+            members = grouped.setdefault((scope, group_of(machine.name, scope), recipe.window_s), ({}, {}))
+            members[0][machine.name], members[1][recipe.name] = machine, recipe
+    jobs = [
+        _Job(list(machines.values()), list(named.values()), fit_window and dataset.unit == "clip")
+        for machines, named in grouped.values()
+        if any(split.test for machine in machines.values() for split in machine.splits)
+    ]
+    if not jobs:
+        raise EdgeasdError("the data set has no test clips; unpack them beside the training clips")
+    whole = Evaluation()
+    for part in (workers or Workers(1)).map(_run, jobs, progress):
+        whole.outcomes += part.outcomes
+        whole.problems += part.problems
+    whole.outcomes.sort(key=lambda outcome: outcome.machine)
+    whole.problems = list(dict.fromkeys(whole.problems))
+    return whole
+
+
+def window_for(machines: Sequence[Machine], window_s: float) -> float:
+    """`window_s`, or the length of the clips where that is less. One clip that was cut short does not count."""
+    for machine in machines:
+        lengths_s = [length_s for clip in machine.clips if (length_s := duration_s(clip.path))]
+        if lengths_s:
+            usual_s = min(s for s in lengths_s if s >= np.median(lengths_s) / 2)
+            window_s = min(window_s, max(1.0, math.floor(10 * usual_s) / 10))
+    return window_s
+
+
+def _run(job: _Job) -> Evaluation:
+    window_s = job.recipes[0].window_s
+    window_s = window_for(job.machines, window_s) if job.fit_window else window_s
+    recipes = [recipe.model_copy(update={"window_s": window_s}) for recipe in job.recipes]
+    tested = [machine for machine in job.machines if any(split.test for split in machine.splits)]
+    outcomes = {(r.name, m.name): Outcome(r.name, m.name, window_s) for m in tested for r in recipes}
+    splits = len(job.machines[0].splits)
+    with Hearing((spec for r in recipes for spec in r.specs()), window_s, again=splits > 1) as hearing:
+        for index in range(splits):
+            trained = list(_train(recipes, job.machines, index, hearing))
+            for machine in tested:
+                models = {}
+                for name, model, cpu_s in trained:
+                    outcome = outcomes[name, machine.name]
+                    outcome.train_s.append(cpu_s)
+                    if not machine.splits[index].train:
+                        outcome.error = "it has no normal clips to train on"
+                    elif isinstance(model, EdgeasdError):
+                        outcome.error = str(model)
+                    else:
+                        models[name] = replace(model, machine=machine.name)
+                for name, fold in _score(models, machine, index, hearing).items():
+                    outcomes[name, machine.name].folds.append(fold)
+    errors = [f"{o.machine}: {o.recipe}: {o.error}" for o in outcomes.values() if o.error]
+    return Evaluation(list(outcomes.values()), [*hearing.problems, *errors])
+
+
+def _train(
+    recipes: Sequence[Recipe], machines: Sequence[Machine], index: int, hearing: Hearing
+) -> Iterator[tuple[str, Model | EdgeasdError, float]]:
+    baselines = [Baseline(recipe) for recipe in recipes]
+    for machine in machines:
+        for clip in machine.splits[index].train:
+            for example in hearing.examples(clip, machine.name):
+                for baseline in baselines:
+                    baseline.add(only(example, baseline.recipe.specs()))
+    first = next((machine.name for machine in machines if machine.splits[index].train), "")
+    while baselines:
+        baseline, started_s = baselines.pop(0), time.process_time()
+        model: Model | EdgeasdError
+        try:
+            model = train(baseline, first)
+        except EdgeasdError as error:
+            model = error
+        yield baseline.recipe.name, model, time.process_time() - started_s
+
+
+def _score(
+    models: Mapping[str, Model], machine: Machine, index: int, hearing: Hearing
+) -> dict[str, list[Scored]]:
+    folds = defaultdict(list)
+    for clip in machine.splits[index].test if models else ():
+        rows = defaultdict(list)
+        for example in hearing.examples(clip, machine.name):
+            for name, model in models.items():
+                verdict = model.judge(example)
+                rows[name].append([verdict.score, *(verdict.detectors[d] for d in model.recipe.detectors)])
+        for name, values in rows.items():
+            table = np.array(values)
+            folds[name].append(Scored(clip, table[:, 0], table[:, 1:]))
+    return folds
