@@ -1,0 +1,77 @@
+"""The templates, and writing one as a page that needs no other file."""
+
+import base64
+import hashlib
+import os
+import tempfile
+import time
+from pathlib import Path
+
+import jinja2
+
+import edgeasd
+from edgeasd.errors import EdgeasdError
+from edgeasd.outputs.terminal import clock, printable
+from edgeasd.web import wording
+from edgeasd.web.timeline import KIND_TITLES
+
+STATIC = Path(__file__).parent / "static"
+
+templates = jinja2.Environment(
+    loader=jinja2.PackageLoader("edgeasd.web"),
+    autoescape=True,
+    undefined=jinja2.StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+    auto_reload=False,
+)
+templates.filters.update(
+    clock=clock,
+    counted=wording.counted,
+    duration=wording.length,
+    moment=wording.moment,
+    number=wording.number,
+)
+templates.globals.update(
+    version=edgeasd.__version__, kind_titles=KIND_TITLES, zone=lambda: time.strftime("%Z")
+)
+
+
+def render(template: str, **values: object) -> str:
+    """Control characters, and the bytes of a file name that are not UTF-8, become question marks."""
+    return printable(templates.get_template(template).render(values))
+
+
+def check_destination(path: Path) -> None:
+    """Fail before the long work, and never write over a recording given here by mistake."""
+    if path.suffix.lower() not in (".html", ".htm"):
+        raise EdgeasdError(f"{path}: a report's name must end in .html")
+    if path.is_dir():
+        raise EdgeasdError(f"{path}: cannot write the report: it is a folder")
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=path.parent).close()
+    except OSError as error:
+        raise EdgeasdError(f"{path}: cannot write the report: {error.strerror}") from error
+
+
+def write_page(path: Path, template: str, **values: object) -> None:
+    """An earlier page of that name stays whole if this fails."""
+    check_destination(path)
+    style, script = ((STATIC / name).read_text("utf-8") for name in ("style.css", "charts.js"))
+    policy = (
+        "default-src 'none'; img-src data:; media-src data:; base-uri 'none'; form-action 'none'; "
+        f"style-src {_digest(style)}; script-src {_digest(script)}"
+    )
+    page = render(template, style=style, script=script, policy=policy, written_s=time.time(), **values)
+    partial = path.with_name(f".report-{os.getpid()}.partial")
+    try:
+        partial.write_text(page, "utf-8")
+        partial.replace(path)
+    except OSError as error:
+        partial.unlink(missing_ok=True)
+        raise EdgeasdError(f"{path}: cannot write the report: {error.strerror}") from error
+
+
+def _digest(text: str) -> str:
+    return f"'sha256-{base64.b64encode(hashlib.sha256(text.encode()).digest()).decode()}'"

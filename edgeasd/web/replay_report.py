@@ -1,0 +1,204 @@
+"""The page that `replay --report` writes: the timeline, and the worst windows with their sound."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from edgeasd.audio.files import read_windows
+from edgeasd.audio.framing import Framing
+from edgeasd.audio.window import Array
+from edgeasd.errors import EdgeasdError
+from edgeasd.monitor.events import AlertEvent, Event, WindowEvent
+from edgeasd.outputs.terminal import clock
+from edgeasd.web.charts import Axis, Chart, Span, even_ticks
+from edgeasd.web.page import check_destination, write_page
+from edgeasd.web.sound import Comparison, compare, data_url, listening_gain, wav
+from edgeasd.web.timeline import KIND_TITLES, Stretch, timeline
+
+MAX_STRETCHES = 600
+MAX_WORST = 5
+MAX_SOUND_S = 180
+"""All clips together. In the page, a second of sound takes 43 kB."""
+MAX_ROWS = 500
+NEIGHBOURS = 3
+"""Of this many successive windows only the worst is shown, since they mostly sound alike."""
+CLOCK_STEPS_S = (1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 900, 1800, 3600, 7200, 14_400, 43_200, 86_400)
+
+
+@dataclass
+class _Incident:
+    raised: AlertEvent
+    start_s: float
+    end_s: float | None = None
+
+
+@dataclass
+class _File:
+    name: str
+    start_s: float
+    highest: float
+    windows: int = 0
+    over: int = 0
+
+
+@dataclass(frozen=True)
+class _Clip:
+    window: WindowEvent
+    at_s: float
+    comparison: Comparison | None
+    audio: str
+
+
+class ReplayReport:
+    """An output that keeps no sound and a bounded summary, and reads the few clips again at `close`.
+
+    `files` gives the path of each event's `source`. `normal` is a recording to compare with; without it,
+    a typical normal window of the replay serves.
+    """
+
+    def __init__(
+        self,
+        path: Path,
+        files: Mapping[str, Path],
+        title: str = "Replay",
+        facts: Mapping[str, str] | None = None,
+        normal: Path | None = None,
+    ) -> None:
+        check_destination(path)
+        self._path, self._paths, self._title, self._facts, self._normal = path, files, title, facts, normal
+        self._notes: list[str] = []
+        self._stretches: list[Stretch] = []
+        self._windows_a_stretch = 1
+        self._incidents: list[_Incident] = []
+        self._open: dict[str, _Incident] = {}
+        self._alerts = 0
+        self._files: dict[str, _File] = {}
+        self._worst: dict[tuple[str, int], tuple[WindowEvent, float]] = {}
+        self._calm: list[WindowEvent] = []
+        self._calm_seen, self._calm_stride = 0, 1
+        self._last: WindowEvent | None = None
+        self._file_start_s = self._end_s = 0.0
+
+    def note(self, sentence: str) -> None:
+        """Something that went wrong, such as a file that could not be read."""
+        self._notes.append(sentence)
+
+    def emit(self, event: Event) -> None:
+        if isinstance(event, WindowEvent):
+            self._window(event)
+        elif isinstance(event, AlertEvent) and event.status == "raised":
+            self._alerts += 1
+            self._open[event.id] = _Incident(event, self._end_s)
+            if len(self._incidents) < MAX_ROWS:
+                self._incidents.append(self._open[event.id])
+        elif isinstance(event, AlertEvent) and event.id in self._open:
+            self._open.pop(event.id).end_s = self._end_s
+
+    def _window(self, window: WindowEvent) -> None:
+        if not self._last or window.source != self._last.source or window.offset_s <= self._last.offset_s:
+            self._file_start_s = self._end_s
+        self._last = window
+        at_s, score = self._file_start_s + window.offset_s, window.score
+        self._end_s = at_s + window.duration_s
+        self._extend(Stretch(at_s, self._end_s, 1, score, score, score, window.threshold))
+
+        file = self._files.setdefault(window.source, _File(window.source, self._file_start_s, score))
+        file.windows += 1
+        file.over += window.anomalous
+        file.highest = max(file.highest, score)
+
+        place = (window.source, round(window.offset_s / window.duration_s) // NEIGHBOURS)
+        if place not in self._worst or score > self._worst[place][0].score:
+            self._worst[place] = (window, at_s)
+            if len(self._worst) > MAX_WORST:
+                del self._worst[min(self._worst, key=lambda key: self._worst[key][0].score)]
+
+        if not window.anomalous and not self._open:
+            if self._calm_seen % self._calm_stride == 0:
+                self._calm.append(window)
+            self._calm_seen += 1
+            if len(self._calm) == 128:
+                self._calm, self._calm_stride = self._calm[::2], 2 * self._calm_stride
+
+    def _extend(self, new: Stretch) -> None:
+        kept = self._stretches
+        if kept and kept[-1].windows < self._windows_a_stretch and new.start_s - kept[-1].end_s < 1:
+            kept[-1] = kept[-1].joined(new)
+            return
+        if len(kept) == MAX_STRETCHES:
+            kept[:] = [a.joined(b) for a, b in zip(kept[::2], kept[1::2], strict=True)]
+            self._windows_a_stretch *= 2
+        kept.append(new)
+
+    def close(self) -> None:
+        files = list(self._files.values())
+        calm = sorted(self._calm, key=lambda window: window.score)
+        typical = calm[len(calm) // 2] if calm and not self._normal else None
+        clips, normal_audio = self._clips(typical)
+        write_page(
+            self._path,
+            "replay.html",
+            title=self._title,
+            facts=self._facts or {},
+            notes=self._notes[:MAX_ROWS],
+            more_notes=len(self._notes[MAX_ROWS:]),
+            last=self._last,
+            windows=sum(file.windows for file in files),
+            over=sum(file.over for file in files),
+            timeline=self._timeline() if self._last else None,
+            incidents=self._incidents,
+            alerts=self._alerts,
+            files=sorted(files, key=lambda file: -file.highest)[:MAX_ROWS],
+            file_count=len(files),
+            clips=clips,
+            normal_audio=normal_audio,
+            typical=typical,
+            normal_name=self._normal.name if self._normal else "",
+        )
+
+    def _timeline(self) -> Chart:
+        x = Axis(0, self._end_s, even_ticks(0, self._end_s, clock, CLOCK_STEPS_S))
+        spans = [
+            Span(i.start_s, self._end_s if i.end_s is None else i.end_s, i.raised.kind, link=f"#alert-{n}")
+            for n, i in enumerate(self._incidents, 1)
+        ]
+        spans = [replace(s, label=f"{KIND_TITLES[s.style]} at {clock(s.start)}") for s in spans]
+        chart = timeline(x, self._stretches, spans, clock)
+        if 1 < len(self._files) <= 40:
+            starts = [file.start_s for file in self._files.values()][1:]
+            chart.draw("line edge", [([at_s, at_s], [chart.y.low, chart.y.high]) for at_s in starts])
+            chart.legend.append(("line edge", "Next file"))
+        return chart
+
+    def _clips(self, typical: WindowEvent | None) -> tuple[list[_Clip], str]:
+        """The worst windows, and the audio of the normal one that they are compared with."""
+        if not self._last:
+            return [], ""
+        window_s = self._last.duration_s
+        worst = sorted(self._worst.values(), key=lambda pair: -pair[0].score)
+        worst = worst[: max(1, int(MAX_SOUND_S / window_s) - 1)]
+        # Windows under the threshold would only pad a report that has real ones to show.
+        worst = [pair for pair in worst if pair[0].anomalous] or worst[:2]
+        normal = None
+        if self._normal:
+            normal = self._read(self._normal, 0, window_s)
+        elif typical:
+            normal = self._read(self._paths[typical.source], typical.offset_s, window_s)
+        sounds = [self._read(self._paths[w.source], w.offset_s, window_s) for w, _ in worst]
+        gain = listening_gain([sound for sound in (normal, *sounds) if sound is not None])
+
+        def audio(sound: Array | None) -> str:
+            return "" if sound is None else data_url("audio/wav", wav(sound, gain))
+
+        return [
+            _Clip(window, at_s, None if sound is None else compare(sound, normal), audio(sound))
+            for (window, at_s), sound in zip(worst, sounds, strict=True)
+        ], audio(normal)
+
+    def _read(self, path: Path, offset_s: float, window_s: float) -> Array | None:
+        """None if the file has gone or changed since, or was a pipe; the rest of the report still stands."""
+        try:
+            window = next(read_windows(path, Framing(window_s), offset_s), None) if path.is_file() else None
+        except EdgeasdError:
+            return None
+        return None if window is None or window.fault else window.samples

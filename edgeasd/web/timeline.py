@@ -1,0 +1,101 @@
+"""The score against its threshold over time, with alerts and gaps marked."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from edgeasd.web.charts import Axis, Chart, Span, score_axis
+from edgeasd.web.wording import counted, number
+
+KIND_TITLES = {
+    "anomaly": "Abnormal sound",
+    "level": "Level changed",
+    "stopped": "Stopped",
+    "microphone": "Microphone fault",
+}
+
+
+@dataclass(frozen=True)
+class Stretch:
+    """The windows of one step of the timeline."""
+
+    start_s: float
+    end_s: float
+    windows: int
+    low: float
+    mean: float
+    high: float
+    threshold: float
+
+    def joined(self, later: "Stretch") -> "Stretch":
+        windows = self.windows + later.windows
+        mean = (self.mean * self.windows + later.mean * later.windows) / windows
+        low, high = min(self.low, later.low), max(self.high, later.high)
+        return Stretch(self.start_s, later.end_s, windows, low, mean, high, later.threshold)
+
+
+def timeline(
+    x: Axis, stretches: Sequence[Stretch], alerts: Sequence[Span], when: Callable[[float], str]
+) -> Chart:
+    """Time that no stretch covers is a gap. An alert's style is its kind; `when` words a point of `x`."""
+    threshold = stretches[-1].threshold if stretches else 1.0
+    highest = max((s.high for s in stretches), default=0.0)
+    lowest = min((s.low for s in stretches), default=0.0)
+    heard = f"The highest score is {number(highest)} and the threshold {number(threshold)}."
+    chart = Chart(
+        f"Score over time. {heard if stretches else 'Nothing was scored.'} {counted(len(alerts), 'alert')}.",
+        x,
+        score_axis(lowest, max([highest, *(s.threshold for s in stretches)]), threshold),
+        flags=list(alerts),
+    )
+    runs: list[list[Stretch]] = []
+    reached_s, slack_s = x.low, (x.high - x.low) / 2000
+    for stretch in stretches:
+        if gap := stretch.start_s - reached_s > slack_s:
+            chart.columns.append(Span(reached_s, stretch.start_s, "gap"))
+        if gap or not runs:
+            runs.append([])
+        runs[-1].append(stretch)
+        reached_s = stretch.end_s
+    if x.high - reached_s > slack_s:
+        chart.columns.append(Span(reached_s, x.high, "gap"))
+    gaps = bool(chart.columns)
+    chart.columns += alerts
+    for run in runs:
+        _draw_run(chart, run)
+    chart.readout = [(x.place((s.start_s + s.end_s) / 2), _reading(s, when)) for s in stretches]
+    ranged = any(s.windows > 1 for s in stretches)
+    keys = [
+        ("line score", "Mean score" if ranged else "Score", stretches),
+        ("area range", "Lowest to highest", ranged),
+        ("line threshold", "Threshold", stretches),
+        ("area over", "Over the threshold", any(s.high > s.threshold for s in stretches)),
+        *(
+            (f"flag {kind}", title, any(a.style == kind for a in alerts))
+            for kind, title in KIND_TITLES.items()
+        ),
+        ("gap", "Not scored", gaps),
+    ]
+    chart.legend = [(style, meaning) for style, meaning, shown in keys if shown]
+    return chart
+
+
+def _draw_run(chart: Chart, run: Sequence[Stretch]) -> None:
+    """Steps rather than slopes: a value holds for its whole stretch, and a lone one is still seen."""
+    times = np.ravel([(s.start_s, s.end_s) for s in run])
+    low, mean, high, threshold = np.repeat([(s.low, s.mean, s.high, s.threshold) for s in run], 2, axis=0).T
+    there_and_back = np.r_[times, times[::-1]]
+    if (high > low).any():
+        chart.draw("area range", [(there_and_back, np.r_[high, low[::-1]])])
+    if (high > threshold).any():
+        chart.draw("area over", [(there_and_back, np.r_[np.maximum(high, threshold), threshold[::-1]])])
+    chart.draw("line threshold", [(times, threshold)])
+    chart.draw("line score", [(times, mean)])
+
+
+def _reading(stretch: Stretch, when: Callable[[float], str]) -> str:
+    scores = f"Score {number(stretch.mean)}"
+    if stretch.windows > 1:
+        scores = f"Mean {number(stretch.mean)}, highest {number(stretch.high)}"
+    return f"{when(stretch.start_s)}\n{scores}\nThreshold {number(stretch.threshold)}"

@@ -1,0 +1,36 @@
+"""Quantities as a person reads them."""
+
+from datetime import datetime
+
+
+def length(seconds: float) -> str:
+    """The two largest units: 45 s, 3 min 20 s, 5 h, 2 d 4 h."""
+    whole = max(round(seconds), 0)
+    for size, unit, part, subunit in (
+        (86_400, "d", 3_600, "h"),
+        (3_600, "h", 60, "min"),
+        (60, "min", 1, "s"),
+    ):
+        if whole >= size:
+            rest = whole % size // part
+            return f"{whole // size} {unit}" + (f" {rest} {subunit}" if rest else "")
+    return f"{whole} s"
+
+
+def hertz(hz: float) -> str:
+    return f"{hz / 1000:.1f}".removesuffix(".0") + " kHz" if hz >= 995 else f"{round(hz, -1):.0f} Hz"
+
+
+def number(value: float) -> str:
+    """A score, with no more digits than matter."""
+    return f"{value:z.2f}" if abs(value) < 10 else f"{value:.1f}" if abs(value) < 100 else f"{value:,.0f}"
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
+def moment(time_s: float) -> str:
+    """Seconds since 1970, in this host's time zone."""
+    when = datetime.fromtimestamp(time_s)
+    return f"{when.day} {when:%b %Y, %H:%M:%S}"
