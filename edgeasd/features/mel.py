@@ -1,28 +1,51 @@
-"""Log-mel energies."""
+"""Log-mel energies, and what every bank of triangular filters shares."""
 
-from functools import cache
-from typing import Literal
+from typing import Literal, Self
 
-from pydantic import Field
+import numpy as np
+from pydantic import model_validator
 
-from edgeasd.audio.window import Array, Window
 from edgeasd.features import filterbanks
-from edgeasd.features.spectrum import Frames, decibels
+from edgeasd.features.filterbanks import NYQUIST_HZ, Doubles
+from edgeasd.features.spectrum import Count, Frames, FrameSeconds, Hertz, HopSeconds
 
-mel_bank = cache(filterbanks.mel)
 
+class Banded(Frames):
+    """Frames from triangular filters: by default of equal area, on Slaney's mel scale."""
 
-class LogMel(Frames):
-    kind: Literal["logmel"] = "logmel"
-    frame_s: float = Field(0.064, ge=0.001, le=4.096)
-    hop_s: float = Field(0.032, ge=0.0005, le=10)
-    bands: int = 128
-    low_hz: float = 0.0
-    high_hz: float = 8000.0
+    bands: Count = 40
+    low_hz: Hertz = 0.0
+    high_hz: Hertz = NYQUIST_HZ
+
+    @model_validator(mode="after")
+    def _every_band_hears(self) -> Self:
+        if self.low_hz >= self.high_hz:
+            raise ValueError("low_hz must be below high_hz")
+        bins_hz, corners_hz = filterbanks.bins_hz(self.fft_samples), self.corners_hz
+        if np.any(bins_hz.searchsorted(corners_hz[:-2], "right") >= bins_hz.searchsorted(corners_hz[2:])):
+            raise ValueError(
+                f"some of the {self.bands} bands fall between the bins of an FFT of {self.fft_samples} samples;"
+                " use fewer bands or a larger fft_size"
+            )
+        return self
 
     @property
-    def centres_hz(self) -> filterbanks.Doubles:
-        return filterbanks.mel_corners_hz(self.bands, self.low_hz, self.high_hz)[1:-1]
+    def corners_hz(self) -> Doubles:
+        """Shape (bands + 2,): the centres, with the outer edge at each end."""
+        return filterbanks.mel_corners_hz(self.bands, self.low_hz, self.high_hz)
 
-    def static(self, window: Window) -> Array:
-        return decibels(self.power(window, mel_bank(self.bands, self.low_hz, self.high_hz, self.fft_samples)))
+    @property
+    def centres_hz(self) -> Doubles:
+        return self.corners_hz[1:-1]
+
+    def bank(self) -> Doubles:
+        return filterbanks.mel(self.bands, self.low_hz, self.high_hz, self.fft_samples)
+
+
+class LogMel(Banded):
+    """The power in mel bands, in dB. The defaults are those of the DCASE 2020 baseline."""
+
+    kind: Literal["logmel"] = "logmel"
+    frame_s: FrameSeconds = 0.064
+    hop_s: HopSeconds = 0.032
+    bands: Count = 128

@@ -1,63 +1,111 @@
-"""The modulation spectrum."""
+"""The modulation spectrum: how strongly each band's envelope beats at each rate.
 
-from functools import cache
-from typing import ClassVar, Literal
+The defaults are those of Tiwari, Jain, Avila, Monteiro, Kshirsagar, Gaballah and Falk (DCASE 2020).
+"""
 
-import numba
+import math
+from functools import lru_cache
+from typing import ClassVar, Literal, Self
+
 import numpy as np
+from pydantic import Field, model_validator
 
-from edgeasd.audio.window import Array, Window
+from edgeasd.audio.window import RATE_HZ, Array, Window
 from edgeasd.features import filterbanks
 from edgeasd.features.base import Shape
-from edgeasd.features.spectrum import ShortTime
+from edgeasd.features.fft import Measure
+from edgeasd.features.filterbanks import NYQUIST_HZ, Doubles
+from edgeasd.features.jit import kernel
+from edgeasd.features.simd import WIDE, fma, full, item, load, round_up, store
+from edgeasd.features.spectrum import Count, FftSize, FrameSeconds, HopSeconds, ShortTime
 
-_bank = cache(filterbanks.gammatone)
-
-
-@numba.njit(cache=True)
-def _energies(x, w, weights):
-    out = np.zeros((len(w), x.shape[1]))
-    for r in range(len(w)):
-        b = w[r] / 2
-        a0 = 1 + b + w[r] ** 2
-        g, a1, a2 = b / a0, (2 * w[r] ** 2 - 2) / a0, (1 - b + w[r] ** 2) / a0
-        s1, s2 = np.zeros(x.shape[1]), np.zeros(x.shape[1])
-        for t in range(len(x)):
-            for i in range(x.shape[1]):
-                y = g * x[t, i] + s1[i]
-                s1[i] = s2[i] - a1 * y
-                s2[i] = -g * x[t, i] - a2 * y
-                out[r, i] += weights[t] * y * y
-    return out
+_Q = 2.0
+_ENERGY_FRAME_S, _ENERGY_HOP_S = 0.256, 0.064
+# 120 dB down, below what float32 resolves. Dropping such weights narrows the low bands.
+_LEAST_WEIGHT = 1e-6
 
 
 class Modulation(ShortTime):
+    """Linear energies of shape (bands * rates,), with the rate running fastest."""
+
     gives: ClassVar[Shape] = "vector"
+    measure: ClassVar[Measure] = "magnitude"
+
     kind: Literal["modulation"] = "modulation"
-    frame_s: float = 0.01
-    hop_s: float = 0.0025
-    fft_size: int | None = 512
-    bands: int = 60
-    low_hz: float = 125.0
-    rates: int = 8
-    low_rate_hz: float = 4.0
+    frame_s: FrameSeconds = 0.01
+    hop_s: HopSeconds = 0.0025
+    fft_size: FftSize | None = 512
+    bands: Count = 60
+    low_hz: float = Field(125.0, gt=0, lt=NYQUIST_HZ)
+    rates: Count = 8
+    low_rate_hz: float = Field(4.0, ge=0.25)
     high_rate_hz: float = 128.0
 
+    @model_validator(mode="after")
+    def _rates_fit(self) -> Self:
+        limit_hz = RATE_HZ / self.hop_samples / 2
+        if not self.low_rate_hz <= self.high_rate_hz < limit_hz:
+            raise ValueError(
+                f"high_rate_hz must be at least low_rate_hz, and below {limit_hz:g} at this hop_s"
+            )
+        return self
+
     @property
-    def centres_hz(self) -> filterbanks.Doubles:
+    def centres_hz(self) -> Doubles:
         return filterbanks.erb_centres_hz(self.bands, self.low_hz)
 
     @property
-    def rates_hz(self) -> filterbanks.Doubles:
+    def rates_hz(self) -> Doubles:
         return np.geomspace(self.low_rate_hz, self.high_rate_hz, self.rates)
 
+    def bank(self) -> Doubles:
+        weights = filterbanks.gammatone(self.bands, self.low_hz, self.fft_samples)
+        return np.where(weights < _LEAST_WEIGHT, 0, weights / self.fft_samples)
+
     def compute(self, window: Window) -> Array:
-        n = self.fft_samples
-        x = np.abs(self.spectra(window, trim=(n - self.frame_samples) // 2))
-        x = x @ (_bank(self.bands, self.low_hz, n).T / n).astype(np.float32)
-        length, hop = (int(np.ceil(s / self.hop_s)) for s in (0.256, 0.064))
-        starts = range(0, len(x) - length + 1, hop)
-        weights, taper = np.zeros(len(x)), np.hamming(length + 1)[:-1] ** 2 / len(starts)
-        for start in starts:
-            weights[start : start + length] += taper
-        return _energies(x, np.tan(np.pi * self.rates_hz * self.hop_s), weights).T.astype(np.float32).ravel()
+        # The published frames are centred in their FFT, so the first starts this far in.
+        margin = (self.fft_samples - self.frame_samples) // 2
+        envelopes = self.spectra(window, _steps(_ENERGY_FRAME_S, self.hop_samples), margin)
+        energies = np.empty((self.rates, round_up(self.bands, WIDE)), np.float32)
+        _energies(envelopes, _filters(self), _time_weights(len(envelopes), self.hop_samples), energies)
+        return energies[:, : self.bands].T.flatten()
+
+
+def _steps(seconds: float, hop_samples: int) -> int:
+    return math.ceil(round(seconds * RATE_HZ) / hop_samples)
+
+
+@lru_cache(maxsize=64)
+def _filters(spec: Modulation) -> Array:
+    """Shape (rates, 3): (g, p, q) of the band-pass y[t] = g (x[t] - x[t-2]) + p y[t-1] + q y[t-2]."""
+    warped = np.tan(np.pi * spec.rates_hz * spec.hop_samples / RATE_HZ)
+    width = warped / _Q
+    terms = np.column_stack([width, 2 - 2 * warped**2, width - 1 - warped**2])
+    filters: Array = (terms / (1 + width + warped**2)[:, None]).astype(np.float32)
+    return filters
+
+
+@lru_cache(maxsize=16)
+def _time_weights(steps: int, hop_samples: int) -> Array:
+    """The mean energy of overlapping Hamming frames is one weighted sum of squares, with these weights."""
+    length = _steps(_ENERGY_FRAME_S, hop_samples)
+    starts = np.zeros(steps - length + 1)
+    starts[:: _steps(_ENERGY_HOP_S, hop_samples)] = 1
+    weights = np.convolve(starts / starts.sum(), np.hamming(length + 1)[:-1] ** 2)
+    return weights.astype(np.float32)
+
+
+@kernel
+def _energies(envelopes: Array, filters: Array, weights: Array, out: Array) -> None:
+    """Each lane is a band. Lanes past the last band read on into the next row, and are not used."""
+    steps, bands = envelopes.shape
+    for band in range(0, bands, WIDE):
+        for rate in range(len(filters)):
+            gain, p, q = item(filters, 3 * rate), item(filters, 3 * rate + 1), item(filters, 3 * rate + 2)
+            x1 = x2 = y1 = y2 = energy = full(0.0, WIDE)
+            for t in range(steps):
+                x = load(envelopes, t * bands + band, WIDE)
+                y = fma(y1, p, fma(y2, q, x - x2))
+                energy = fma(y * y, item(weights, t), energy)
+                x1, x2, y1, y2 = x, x1, y, y1
+            store(out, rate * out.shape[1] + band, energy * (gain * gain))

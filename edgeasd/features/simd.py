@@ -183,12 +183,14 @@ def full(_: Any, value: Any, lanes: Any) -> Any:
 
 @intrinsic
 def convert(_: Any, vector: Any, dtype: Any) -> Any:
-    """Floats as a wider float type, or whole floats as a signed integer type that holds them."""
+    """Floats as a wider float type, or whole floats as a narrow integer type, wrapping round."""
     result = Vector(dtype.instance_type, vector.lanes)
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        cast = builder.fpext if isinstance(result.dtype, types.Float) else builder.fptosi
-        return cast(args[0], context.get_value_type(result))
+        if isinstance(result.dtype, types.Float):
+            return builder.fpext(args[0], context.get_value_type(result))
+        words = builder.fptosi(args[0], ir.VectorType(I32, vector.lanes))
+        return builder.trunc(words, context.get_value_type(result))
 
     return result(vector, dtype), generate
 

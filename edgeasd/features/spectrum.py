@@ -1,27 +1,44 @@
 """What the features of short-time spectra share, and the plain spectrogram."""
 
-from abc import abstractmethod
-from typing import ClassVar, Literal, Self
+from functools import lru_cache
+from typing import Annotated, ClassVar, Literal, Self
 
-import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 from pydantic import Field, model_validator
 
 from edgeasd.audio.window import RATE_HZ, Array, Window
 from edgeasd.errors import EdgeasdError
 from edgeasd.features import filterbanks
 from edgeasd.features.base import Feature, Shape
+from edgeasd.features.columns import standardised, with_deltas
 from edgeasd.features.enhance import enhanced
-from edgeasd.features.filterbanks import Doubles
+from edgeasd.features.fft import Analyser, Measure
+from edgeasd.features.filterbanks import NYQUIST_HZ, Doubles
 
-FLOOR = 1e-16
+FrameSeconds = Annotated[float, Field(ge=0.001, le=4.096)]
+HopSeconds = Annotated[float, Field(ge=0.0005, le=10)]
+FftSize = Annotated[int, Field(ge=16, le=65536)]
+Hertz = Annotated[float, Field(ge=0, le=NYQUIST_HZ)]
+Count = Annotated[int, Field(ge=1, le=1024)]
 
 
 class ShortTime(Feature):
-    frame_s: float = Field(0.025, ge=0.001, le=4.096)
-    hop_s: float = Field(0.01, ge=0.0005, le=10)
-    fft_size: int | None = Field(None, ge=16, le=65536)
+    """A feature of Hann-tapered frames. The window is not padded, so each frame is all real sound."""
+
+    measure: ClassVar[Measure] = "power_db"
+
+    frame_s: FrameSeconds = 0.025
+    hop_s: HopSeconds = 0.01
+    fft_size: FftSize | None = None
+    """A power of two; by default the least that holds a frame."""
     enhance: bool = False
+
+    @model_validator(mode="after")
+    def _frame_fits(self) -> Self:
+        if self.fft_samples.bit_count() != 1 or self.fft_samples < self.frame_samples:
+            raise ValueError(
+                f"fft_size must be a power of two that holds a frame of {self.frame_samples} samples"
+            )
+        return self
 
     @property
     def frame_samples(self) -> int:
@@ -35,53 +52,60 @@ class ShortTime(Feature):
     def fft_samples(self) -> int:
         return self.fft_size or 1 << (self.frame_samples - 1).bit_length()
 
-    def spectra(self, window: Window, ramp: bool = False, trim: int = 0):
-        x = enhanced(window) if self.enhance else window.samples
-        x = x[trim : len(x) - trim]
-        n = self.frame_samples
-        if len(x) < n:
-            raise EdgeasdError(f"a window of {window.duration_s:g} s is shorter than a frame of {self.kind}")
-        taper = np.hanning(n + 1)[:-1] * (np.arange(n) if ramp else 1)
-        return np.fft.rfft(
-            sliding_window_view(x, n)[:: self.hop_samples] * taper.astype(np.float32), self.fft_samples
-        )
+    def bank(self) -> Doubles | None:
+        """Weights of shape (bands, bins), or None to keep the bins."""
+        return None
 
-    def power(self, window: Window, bank=None):
-        s = self.spectra(window)
-        p = s.real**2 + s.imag**2
-        return p if bank is None else p @ bank.T.astype(np.float32)
+    def spectra(self, window: Window, frames: int = 1, margin: int = 0) -> Array:
+        """`measure` in each band, for at least `frames` frames, without `margin` samples at each end."""
+        needed = self.frame_samples + (frames - 1) * self.hop_samples + 2 * margin
+        if len(window.samples) < needed:
+            raise EdgeasdError(
+                f"the feature '{self.kind}' needs a window of at least {needed / RATE_HZ:g} s,"
+                f" not {window.duration_s:g} s"
+            )
+        samples = enhanced(window) if self.enhance else window.samples
+        return _analyser(self)(samples[margin : len(samples) - margin])
 
 
-def decibels(power):
-    return 10 * np.log10(np.maximum(power, FLOOR))
+@lru_cache(maxsize=64)
+def _analyser(spec: ShortTime) -> Analyser:
+    return Analyser(spec.frame_samples, spec.hop_samples, spec.fft_samples, spec.measure, spec.bank())
 
 
 class Frames(ShortTime):
+    """One row for each frame."""
+
     gives: ClassVar[Shape] = "frames"
 
     deltas: Literal[0, 1, 2] = 0
+    """1 appends each column's slope over nine frames, and 2 that slope's slope too."""
     normalise: bool = False
+    """Give each column a mean of 0 and a variance of 1 over the window."""
 
-    @abstractmethod
-    def static(self, window: Window) -> Array: ...
+    def static(self, window: Window) -> Array:
+        """The frames, before deltas and normalisation."""
+        return self.spectra(window)
 
     def compute(self, window: Window) -> Array:
-        parts = [self.static(window)]
-        for _ in range(self.deltas):
-            p = np.pad(parts[-1], ((4, 4), (0, 0)), "edge")
-            parts.append(sum(k * p[4 + k : len(p) - 4 + k] for k in range(-4, 5)) / 60)
-        x = np.hstack(parts)
-        if self.normalise:
-            x = (x - x.mean(0, dtype=np.float64)) / np.maximum(x.std(0, dtype=np.float64), 1e-3)
-        return np.ascontiguousarray(x, np.float32)
+        if not (self.deltas or self.normalise):
+            return self.static(window)
+        frames = _plain(self)(window)
+        if self.deltas:
+            frames = with_deltas(frames, self.deltas)
+        return standardised(frames) if self.normalise else frames
+
+
+@lru_cache(maxsize=64)
+def _plain(spec: Frames) -> Frames:
+    return spec.model_copy(update={"deltas": 0, "normalise": False})
 
 
 class Spectrogram(Frames):
+    """The power in each bin of the FFT, in dB."""
+
     kind: Literal["spectrogram"] = "spectrogram"
 
     @property
     def centres_hz(self) -> Doubles:
         return filterbanks.bins_hz(self.fft_samples)
-
-    def static(self, window: Window) -> Array:
-        return decibels(self.power(window))

@@ -6,7 +6,18 @@ from llvmlite import ir
 from numba.core import cgutils, types
 from numba.extending import intrinsic
 
-from edgeasd.features.simd import CPU_FEATURES, I32, LANES, Vector, address, call, read, shuffle, spread, write
+from edgeasd.features.simd import (
+    CPU_FEATURES,
+    I32,
+    LANES,
+    Vector,
+    address,
+    call,
+    read,
+    shuffle,
+    spread,
+    write,
+)
 
 _ARM = "neon" in CPU_FEATURES
 
@@ -44,7 +55,9 @@ def products(
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         row_base = address(context, builder, rows, args[1], args[2])
         column_base = address(context, builder, columns, args[4], args[5])
-        firsts = [shuffle(builder, args[0], args[0], range(r * LANES, (r + 1) * LANES)) for r in range(registers)]
+        firsts = [
+            shuffle(builder, args[0], args[0], range(r * LANES, (r + 1) * LANES)) for r in range(registers)
+        ]
         sums = [[cgutils.alloca_once_value(builder, first) for first in firsts] for _ in range(count)]
 
         with cgutils.for_range(builder, args[6]) as loop:
@@ -53,7 +66,9 @@ def products(
                 at = builder.add(builder.mul(loop.index, loop.index.type(stride)), loop.index.type(offset))
                 return builder.gep(base, [at], inbounds=True)
 
-            loaded = [read(builder, pointer(column_base, start.lanes, r * LANES), LANES) for r in range(registers)]
+            loaded = [
+                read(builder, pointer(column_base, start.lanes, r * LANES), LANES) for r in range(registers)
+            ]
             for i, row_sums in enumerate(sums):
                 # NEON multiplies by one lane of a register for free; x86 spreads from memory for free.
                 if _ARM:
@@ -109,7 +124,9 @@ def transpose(
         # Each perfect shuffle moves one bit of the row number into the column number.
         for _ in range(LANES.bit_length() - 1):
             pairs = zip(rows[:half], rows[half:], strict=True)
-            rows = [shuffle(builder, a, b, picks) for a, b in pairs for picks in (woven[:LANES], woven[LANES:])]
+            rows = [
+                shuffle(builder, a, b, picks) for a, b in pairs for picks in (woven[:LANES], woven[LANES:])
+            ]
         for pointer, row in zip(pointers(out, *args[4:]), rows, strict=True):
             write(builder, pointer, row)
 
