@@ -1,0 +1,143 @@
+"""i-vectors: where a window lies in the space in which a background model's means vary."""
+
+import math
+from collections.abc import Callable, Iterator
+from typing import ClassVar, Literal
+
+import numpy as np
+from pydantic import Field
+
+from edgeasd.audio.window import Array
+from edgeasd.detectors.base import Examples, State, Transform
+from edgeasd.detectors.graph import Graph, build_graph
+from edgeasd.detectors.mixture import STATISTICS, Mixture, background_model
+from edgeasd.features.base import Shape
+
+SEGMENTS_PER_DIMENSION = 4
+MAX_PIECES = 5
+"""Where windows are few, each is cut into up to this many segments to learn the variability from."""
+_BLOCK = 128
+
+_GRAPH = f"""statistics (float[T, D] x) => (float[K] counts, float[KD] offsets) {{
+    rows = Identity(x)
+    {STATISTICS}
+    first, second = Split<axis=1, num_outputs=2>(sums)
+    zeroth = Unsqueeze(counts, last_axis)
+    expected = Mul(zeroth, means)
+    shifts = Sub(first, expected)
+    whitened = Div(shifts, deviations)
+    offsets = Reshape(whitened, last_axis)
+}}"""
+
+
+def statistics_graph(mixture: Mixture) -> bytes:
+    """Frames to counts N (K,) and offsets F (K D,), centred on the means and whitened, so that S = I."""
+    constants = {"means": mixture.means, "deviations": np.sqrt(mixture.variances), "last_axis": [-1]}
+    return build_graph(_GRAPH, mixture.constants() | constants)
+
+
+class Posterior:
+    """Solves (I + T' N T) w = T' F for a matrix T of shape (K, D, R).
+
+    Reading each component's T' T is most of the work, so only its triangle is kept, in the
+    rectangular packing that LAPACK factorises at full speed.
+    """
+
+    def __init__(self, matrix: Array) -> None:
+        from scipy.linalg import lapack
+
+        self._lapack = lapack
+        self._rank = matrix.shape[2]
+        self._matrix = np.ascontiguousarray(matrix.reshape(-1, self._rank).T)
+        self._grams = np.array([self.pack(block.T @ block) for block in matrix])
+        self._identity = self.pack(np.eye(self._rank, dtype=np.float32))
+
+    def pack(self, symmetric: Array) -> Array:
+        return np.asarray(self._lapack.strttf(symmetric)[0])
+
+    def unpack(self, packed: Array) -> Array:
+        upper = np.triu(self._lapack.stfttr(self._rank, packed)[0])
+        return np.asarray(upper + np.triu(upper, 1).T)
+
+    def _solve(self, counts: Array, offsets: Array) -> tuple[Array, Array]:
+        factor, _ = self._lapack.spftrf(self._rank, counts @ self._grams + self._identity, overwrite_a=True)
+        mean, _ = self._lapack.spftrs(self._rank, factor, (self._matrix @ offsets)[:, None])
+        return mean[:, 0], factor
+
+    def mean(self, counts: Array, offsets: Array) -> Array:
+        return self._solve(counts, offsets)[0]
+
+    def moments(self, counts: Array, offsets: Array) -> tuple[Array, Array]:
+        """E[w], and E[w w'] packed."""
+        mean, factor = self._solve(counts, offsets)
+        return mean, self._lapack.spftri(self._rank, factor)[0] + self.pack(np.outer(mean, mean))
+
+
+def total_variability(counts: Array, offsets: Array, rank: int) -> Iterator[Array]:
+    """T of shape (K, D, rank) after each step of EM, from statistics of shapes (n, K) and (n, K D)."""
+    from scipy.linalg import solve
+
+    components = counts.shape[1]
+    # Random mixtures of the segments' own shifts start EM in the right subspace.
+    shifts = offsets.reshape(len(counts), components, -1) / (counts[..., None] + 16)
+    mixing = np.random.default_rng(0).standard_normal((len(counts), rank), np.float32)
+    matrix = np.tensordot(shifts, mixing, (0, 0)) / np.float32(math.sqrt(len(counts) * rank))
+    while True:
+        posterior = Posterior(matrix)
+        weighted, crossed, overall = np.zeros((3, 1))
+        for start in range(0, len(counts), _BLOCK):
+            n, f = counts[start : start + _BLOCK], offsets[start : start + _BLOCK]
+            means, seconds = map(np.array, zip(*map(posterior.moments, n, f), strict=True))
+            weighted, crossed, overall = (
+                weighted + n.T @ seconds,
+                crossed + f.T @ means,
+                overall + seconds.sum(0),
+            )
+        # Folding the factors' spread back into T keeps their prior standard, and speeds EM up.
+        spread = np.linalg.cholesky(posterior.unpack(overall / len(counts)).astype(float))
+        ridge = 1e-3 * np.eye(rank)  # for a component that no frame chose
+        blocks = zip(weighted, crossed.reshape(components, -1, rank), strict=True)
+        solved = [solve(posterior.unpack(a) + ridge, c.T, assume_a="pos").T for a, c in blocks]
+        matrix = (np.array(solved) @ spread).astype(np.float32)
+        yield matrix
+
+
+class IVector(Transform):
+    kind: Literal["ivector"] = "ivector"
+    takes: ClassVar[Shape] = "frames"
+
+    components: int = Field(64, ge=1, le=1024)
+    dimensions: int = Field(250, ge=1, le=600)
+    """The most that are used: one for every four segments of training sound."""
+    iterations: int = Field(5, ge=1, le=100)
+    unit_length: bool = True
+    """After the training windows' mean is taken off."""
+
+    def fit(self, examples: Examples) -> State:
+        serialised = statistics_graph(background_model(examples.values, self.components))
+        graph = Graph(serialised)
+        wanted = math.ceil(SEGMENTS_PER_DIMENSION * self.dimensions / len(examples))
+        pieces = min(wanted, MAX_PIECES, len(examples.values[0]))
+        segments = [graph(x=piece) for x in examples.values for piece in np.array_split(x, pieces)]
+        counts, offsets = map(np.array, zip(*segments, strict=True))
+        rank = max(1, min(self.dimensions, len(segments) // SEGMENTS_PER_DIMENSION, offsets.shape[1]))
+        steps = total_variability(counts, offsets, rank)
+        for _ in range(self.iterations):
+            matrix = next(steps)
+        whole = (each.reshape(len(examples), pieces, -1).sum(axis=1) for each in (counts, offsets))
+        centre = np.mean(list(map(Posterior(matrix).mean, *whole)), axis=0)
+        return State({"matrix": matrix, "centre": centre}, serialised)
+
+    def load(self, state: State) -> Callable[[Array], Array]:
+        # ONNX has no operator that solves a linear system, so the graph stops at the statistics.
+        graph, posterior, centre = (
+            Graph(state.graph),
+            Posterior(state.arrays["matrix"]),
+            state.arrays["centre"],
+        )
+
+        def ivector(x: Array) -> Array:
+            w: Array = posterior.mean(*graph(x=x)) - centre
+            return w / max(float(np.linalg.norm(w)), 1e-12) if self.unit_length else w
+
+        return ivector

@@ -1,0 +1,87 @@
+"""A Gaussian mixture with diagonal covariances, and the parts of a graph that apply it."""
+
+import warnings
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from edgeasd.audio.window import Array
+
+MAX_ROWS = 40_000
+ITERATIONS = 25
+
+LOG_DENSITIES = """
+    centred = Sub(rows, centre)
+    z = Mul(centred, scale)
+    squares = Mul(z, z)
+    moments = Concat<axis=1>(z, squares)
+    log_densities = Gemm(moments, coefficients, biases)
+"""
+"""From `rows` (T, D) to each component's weighted log density (T, K), in one matrix product."""
+
+STATISTICS = f"""{LOG_DENSITIES}
+    posteriors = Softmax(log_densities)
+    counts = ReduceSum<keepdims=0>(posteriors, first_axis)
+    sums = Gemm<transA=1>(posteriors, moments)
+"""
+"""Baum-Welch statistics: `counts` (K,), and `sums` (K, 2D) of the standardised rows and of their squares."""
+
+Doubles = NDArray[np.float64]
+
+
+@dataclass(frozen=True)
+class Mixture:
+    """Of standardised rows, `(row - centre) * scale`, which keep float32 accurate."""
+
+    centre: Doubles
+    scale: Doubles
+    weights: Doubles
+    means: Doubles
+    variances: Doubles
+
+    def constants(self) -> dict[str, ArrayLike]:
+        """What `LOG_DENSITIES` and `STATISTICS` name."""
+        spread = (self.means**2 / self.variances + np.log(2 * np.pi * self.variances)).sum(axis=1)
+        return {
+            "centre": self.centre,
+            "scale": self.scale,
+            "coefficients": np.hstack([self.means / self.variances, -0.5 / self.variances]).T,
+            "biases": np.log(self.weights) - spread / 2,
+            "first_axis": [0],
+        }
+
+
+def sample_rows(values: Sequence[Array]) -> Doubles:
+    """Vectors, or frames drawn evenly from every window, as at most about `MAX_ROWS` rows."""
+    random = np.random.default_rng(0)
+    each = max(1, MAX_ROWS // len(values))
+    return np.concatenate([random.permutation(np.atleast_2d(x))[:each] for x in values], dtype=np.float64)
+
+
+def fit_mixture(rows: Doubles, components: int, floor: float = 1e-2) -> Mixture:
+    """`floor` is added to each variance, as a share of that dimension's variance over all rows."""
+    from sklearn.exceptions import ConvergenceWarning
+    from sklearn.mixture import GaussianMixture
+
+    centre, std = rows.mean(axis=0), rows.std(axis=0)
+    scale = 1 / np.maximum(std, 1e-2 * np.median(std) or 1e-2 * std.max() or 1.0)
+    fitted = GaussianMixture(
+        max(1, components),
+        covariance_type="diag",
+        reg_covar=floor,
+        max_iter=ITERATIONS,
+        tol=1e-2,
+        init_params="k-means++",
+        random_state=0,
+    )
+    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+        fitted.fit((rows - centre) * scale)
+    return Mixture(centre, scale, fitted.weights_, fitted.means_, fitted.covariances_)
+
+
+def background_model(windows: Sequence[Array], components: int) -> Mixture:
+    """A mixture of frames, with fewer components where there are under 250 frames for each."""
+    rows = sample_rows(windows)
+    return fit_mixture(rows, min(components, len(rows) // 250))
