@@ -6,7 +6,7 @@ DATA ?= ../shared/data
 
 BIN := $(VENV)/bin
 SUDO := $(if $(filter 0,$(shell id -u)),,sudo)
-TEST_PACKAGES := libportaudio2 libasound2-plugins pulseaudio pulseaudio-utils mosquitto chromium systemd
+TEST_PACKAGES := libportaudio2 libasound2-plugins pulseaudio pulseaudio-utils mosquitto alsa-utils ffmpeg chromium systemd
 export ORT_DISABLE_TELEMETRY := 1
 
 # Installs those of the given Debian packages that are missing.

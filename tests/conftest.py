@@ -14,6 +14,8 @@ from hypothesis import HealthCheck, settings
 
 from edgeasd.lab.pump import pump
 
+pytest_plugins = ["tests.rig"]
+
 settings.register_profile(
     "seeded",
     derandomize=True,

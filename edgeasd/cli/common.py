@@ -2,11 +2,16 @@
 
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
+
+if TYPE_CHECKING:
+    from edgeasd.monitor.events import Event
+    from edgeasd.outputs.base import Output
+    from edgeasd.outputs.broker import MqttSettings
 
 Audio = Annotated[
     list[Path], typer.Argument(metavar="AUDIO...", help="Audio files, or folders of them.", readable=False)
@@ -20,6 +25,10 @@ WindowSeconds = Annotated[
     float | None, typer.Option("--window", metavar="SECONDS", help="Window length, 1 to 60.  [default: 10]")
 ]
 Report = Annotated[Path | None, typer.Option(metavar="FILE.html", help="Write a self-contained page.")]
+Channel = Annotated[
+    int | None,
+    typer.Option(min=0, metavar="N", help="The channel to use, from 0.  [default: the first live one]"),
+]
 
 
 def say(message: object) -> None:
@@ -29,9 +38,9 @@ def say(message: object) -> None:
 
 
 @contextmanager
-def progress(description: str, total: float = 1.0) -> Iterator[Callable[[float], None]]:
+def progress(description: str, total: float = 1.0, hide: bool = False) -> Iterator[Callable[[float], None]]:
     """A bar, on a terminal only. Call the result with how much of `total` is done."""
-    if not sys.stderr.isatty():
+    if hide or not sys.stderr.isatty():
         yield lambda _: None
         return
     from rich.console import Console
@@ -41,3 +50,29 @@ def progress(description: str, total: float = 1.0) -> Iterator[Callable[[float],
     with Progress(console=Console(stderr=True), transient=True, redirect_stdout=sys.stdout.isatty()) as bar:
         task = bar.add_task(escape(description), total=total)
         yield lambda done: bar.update(task, completed=done)
+
+
+@contextmanager
+def bench_outputs(
+    as_json: bool, mqtt: "MqttSettings | None", name: str, report: "Output | None", windows: bool = True
+) -> Iterator[Callable[["Event"], None]]:
+    """Where `replay` and `demo` send events. The report is written only if they run to the end."""
+    from edgeasd.outputs.terminal import JsonLines, Terminal
+
+    outputs: list[Output] = [JsonLines(windows) if as_json else Terminal(windows=windows)]
+
+    def emit(event: "Event") -> None:
+        for output in outputs:
+            output.emit(event)
+
+    with ExitStack() as stack:
+        if mqtt:
+            from edgeasd.outputs.mqtt import BenchMqtt
+
+            outputs.append(BenchMqtt(mqtt, name))
+            stack.callback(outputs[-1].close)
+        if report:
+            outputs.append(report)
+        yield emit
+        if report:
+            report.close()

@@ -25,6 +25,7 @@ from edgeasd.detectors.base import State
 from edgeasd.errors import EdgeasdError
 from edgeasd.features.base import Feature
 from edgeasd.model.calibration import Calibration
+from edgeasd.model.disk import Bytes, locked, write_atomically
 from edgeasd.model.examples import Baseline, Example
 from edgeasd.model.model import Model, Summary
 from edgeasd.model.probe import drifted, probe
@@ -93,9 +94,9 @@ def check_destination(folder: Path) -> None:
 def save_model(folder: Path, model: Model, baseline: Baseline) -> None:
     """Write a model with the baseline that retraining needs, replacing the one in `folder`."""
     check_destination(folder)
-    contents: dict[str, bytes] = {}
+    contents: dict[str, Bytes] = {}
 
-    def add(stem: str, suffix: str, data: bytes) -> str:
+    def add(stem: str, suffix: str, data: Bytes) -> str:
         name = f"{stem}.{hashlib.sha256(data).hexdigest()[:16]}.{suffix}"
         contents[name] = data
         return name
@@ -117,35 +118,41 @@ def save_model(folder: Path, model: Model, baseline: Baseline) -> None:
         calibration=model.calibration,
         probe=probe(model),
         states=states,
-        baseline=add("baseline", "npz", buffer.getvalue()),
+        baseline=add("baseline", "npz", buffer.getbuffer()),
         sha256={name: hashlib.sha256(data).hexdigest() for name, data in contents.items()},
     ).model_dump(mode="json")
     contents[MANIFEST] = json.dumps(body | {"checksum": _checksum(body)}, indent=1).encode()
+    _install(folder, contents.items())
+
+
+def copy_model(source: Path, destination: Path) -> None:
+    """Replace the model in `destination` with a verified copy, as safely as `save_model` does."""
+    check_destination(destination)
+    with _verified(source) as manifest:
+        _install(destination, ((name, (source / name).read_bytes()) for name in [*manifest.sha256, MANIFEST]))
+
+
+def model_id(folder: Path) -> str | None:
+    """What tells one saved model from another; None if there is no readable manifest."""
+    with suppress(OSError, ValueError, KeyError, TypeError):
+        return str(json.loads((folder / MANIFEST).read_bytes())["checksum"])
+    return None
+
+
+def _install(folder: Path, files: Iterable[tuple[str, Bytes]]) -> None:
+    """Write a model's files, of which the manifest is the last, then remove the earlier model's."""
     try:
         folder.mkdir(parents=True, exist_ok=True)
-        with _locked(folder, fcntl.LOCK_EX):
-            for name, data in contents.items():
+        with locked(folder, fcntl.LOCK_EX):
+            written = set()
+            for name, data in files:
                 write_atomically(folder / name, data)
+                written.add(name)
             for path in folder.iterdir():
-                if _OURS.fullmatch(path.name) and path.name not in contents:
+                if _OURS.fullmatch(path.name) and path.name not in written:
                     path.unlink()
     except OSError as error:
         raise EdgeasdError(f"{folder}: the model could not be written: {error.strerror}") from error
-
-
-def write_atomically(path: Path, data: bytes) -> None:
-    """Replace a file so that, even after a power cut, it is whole: the old one or the new."""
-    part = path.with_name(f"{path.name}.part")
-    try:
-        with part.open("wb") as file:
-            file.write(data)
-            file.flush()
-            os.fsync(file.fileno())
-        part.replace(path)
-    finally:
-        part.unlink(missing_ok=True)
-    with _descriptor(path.parent) as folder:
-        os.fsync(folder)
 
 
 def load_model(folder: Path) -> Model:
@@ -176,7 +183,7 @@ def _verified(folder: Path) -> Iterator[Manifest]:
         if not has_model(folder):
             cause = f"it has no {MANIFEST}" if folder.is_dir() else "no such folder"
             raise EdgeasdError(f"{folder}: no model here ({cause}); make one with 'edgeasd train'")
-        with _locked(folder, fcntl.LOCK_SH):
+        with locked(folder, fcntl.LOCK_SH):
             try:
                 body = json.loads((folder / MANIFEST).read_bytes())
                 checksum, newer = body.pop("checksum", None), body["format"] > FORMAT
@@ -222,20 +229,3 @@ def _npz(arrays: Mapping[str, NDArray[Any]]) -> bytes:
 
 def _checksum(body: object) -> str:
     return hashlib.sha256(json.dumps(body).encode()).hexdigest()
-
-
-@contextmanager
-def _descriptor(folder: Path) -> Iterator[int]:
-    descriptor = os.open(folder, os.O_RDONLY | os.O_DIRECTORY)
-    try:
-        yield descriptor
-    finally:
-        os.close(descriptor)
-
-
-@contextmanager
-def _locked(folder: Path, mode: int) -> Iterator[None]:
-    """Keeps a writer from removing files that a reader, or another writer, has yet to use."""
-    with _descriptor(folder) as descriptor:
-        fcntl.flock(descriptor, mode)
-        yield

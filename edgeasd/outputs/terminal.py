@@ -1,18 +1,25 @@
 """Events on standard output, for a person or for a program."""
 
+import os
 import re
+import sys
 from pathlib import PurePath
 
 from edgeasd.monitor.events import AlertEvent, Event, WindowEvent
 
 BAR_CELLS = 20
+STYLES = {"bold": "1", "bold red": "1;31", "bold green": "1;32", "yellow": "33", "cyan": "36"}
 
 
 class JsonLines:
     """One event a line, flushed at once."""
 
+    def __init__(self, windows: bool = True) -> None:
+        self._windows = windows
+
     def emit(self, event: Event) -> None:
-        print(event.model_dump_json(), flush=True)
+        if self._windows or not isinstance(event, WindowEvent):
+            print(event.model_dump_json(), flush=True)
 
     def close(self) -> None:
         """Nothing is ever pending."""
@@ -32,9 +39,7 @@ class Terminal:
     """A line for each window, alert and change of health. `live` labels lines with the time of day."""
 
     def __init__(self, live: bool = False, windows: bool = True) -> None:
-        from rich.console import Console
-
-        self._console = Console(markup=False, highlight=False, emoji=False, soft_wrap=True)
+        self._colour = sys.stdout.isatty() and not os.environ.get("NO_COLOR")
         self._live = live
         self._windows = windows
         self._source = ""
@@ -71,7 +76,8 @@ class Terminal:
         )
 
     def _print(self, text: str, style: str) -> None:
-        self._console.print(printable(text), style=style)
+        text = printable(text)
+        print(f"\x1b[{STYLES[style]}m{text}\x1b[0m" if style and self._colour else text, flush=True)
 
     def close(self) -> None:
         """Nothing is ever pending."""
