@@ -48,7 +48,7 @@ def train(
 
 
 def _listen(baseline: "Baseline", sources: Sequence[tuple[Path, str, str]], channel: int | None) -> None:
-    """Hear each (path, machine, label). A short file is passed over; any other unusable file stops training."""
+    """Hear each (path, machine, label). A short file is passed over; a damaged one stops training."""
     from edgeasd.audio.files import TooShortError, duration_s, find_audio, read_windows
     from edgeasd.audio.framing import Framing
     from edgeasd.outputs.tally import counted
