@@ -1,6 +1,7 @@
 """The autoencoders' networks. Each also writes itself as ONNX, with batch normalisation folded away."""
 
 from abc import abstractmethod
+from itertools import pairwise
 
 import numpy as np
 import torch
@@ -40,8 +41,7 @@ class Blocks(nn.Module):
     def __init__(self, sizes: list[int], skip: bool = False) -> None:
         super().__init__()
         self.layers = [
-            (nn.Linear(a, b), nn.BatchNorm1d(b), skip and i > 0)
-            for i, (a, b) in enumerate(zip(sizes, sizes[1:]))
+            (nn.Linear(a, b), nn.BatchNorm1d(b), skip and i > 0) for i, (a, b) in enumerate(pairwise(sizes))
         ]
         self.registered = nn.ModuleList(module for layer in self.layers for module in layer[:2])
 
@@ -114,7 +114,7 @@ class Recurrent(Network):
         super().__init__()
         self.context, self.dims = spec.context, size // spec.context
         sizes = [self.dims, width, spec.bottleneck, spec.bottleneck, width]
-        self.layers = [nn.LSTM(a, b) for a, b in zip(sizes, sizes[1:])]
+        self.layers = [nn.LSTM(a, b) for a, b in pairwise(sizes)]
         self.registered = nn.ModuleList(self.layers)
         self.output = nn.Linear(width, self.dims)
 

@@ -110,8 +110,11 @@ class IVector(Transform):
     dimensions: int = Field(250, ge=1, le=600)
     """The most that are used: one for every four segments of training sound."""
     iterations: int = Field(5, ge=1, le=100)
-    unit_length: bool = True
-    """After the training windows' mean is taken off."""
+    normalise: Literal["spread", "length"] = "spread"
+    """The training windows' i-vectors are centred, and scaled to a total variance of 1.
+
+    `length` then scales each to a length of 1, which hides how far from normal it is.
+    """
 
     def fit(self, examples: Examples) -> State:
         serialised = statistics_graph(background_model(examples.values, self.components))
@@ -125,19 +128,16 @@ class IVector(Transform):
         for _ in range(self.iterations):
             matrix = next(steps)
         whole = (each.reshape(len(examples), pieces, -1).sum(axis=1) for each in (counts, offsets))
-        centre = np.mean(list(map(Posterior(matrix).mean, *whole)), axis=0)
-        return State({"matrix": matrix, "centre": centre}, serialised)
+        w = np.array(list(map(Posterior(matrix).mean, *whole)))
+        spread = np.asarray(np.sqrt(w.var(axis=0).sum()) or 1.0, np.float32)
+        return State({"matrix": matrix, "centre": w.mean(axis=0), "spread": spread}, serialised)
 
     def load(self, state: State) -> Callable[[Array], Array]:
         # ONNX has no operator that solves a linear system, so the graph stops at the statistics.
-        graph, posterior, centre = (
-            Graph(state.graph),
-            Posterior(state.arrays["matrix"]),
-            state.arrays["centre"],
-        )
+        graph, posterior = Graph(state.graph), Posterior(state.arrays["matrix"])
 
         def ivector(x: Array) -> Array:
-            w: Array = posterior.mean(*graph(x=x)) - centre
-            return w / max(float(np.linalg.norm(w)), 1e-12) if self.unit_length else w
+            w: Array = (posterior.mean(*graph(x=x)) - state.arrays["centre"]) / state.arrays["spread"]
+            return w / max(float(np.linalg.norm(w)), 1e-12) if self.normalise == "length" else w
 
         return ivector

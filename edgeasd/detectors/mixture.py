@@ -9,8 +9,9 @@ from numpy.typing import ArrayLike, NDArray
 
 from edgeasd.audio.window import Array
 
-MAX_ROWS = 40_000
-ITERATIONS = 25
+MAX_FRAMES = 40_000
+FRAMES_PER_COMPONENT = 250
+VARIANCE_FLOOR = 0.01
 
 LOG_DENSITIES = """
     centred = Sub(rows, centre)
@@ -53,25 +54,21 @@ class Mixture:
         }
 
 
-def sample_rows(values: Sequence[Array]) -> Doubles:
-    """Vectors, or frames drawn evenly from every window, as at most about `MAX_ROWS` rows."""
-    random = np.random.default_rng(0)
-    each = max(1, MAX_ROWS // len(values))
-    return np.concatenate([random.permutation(np.atleast_2d(x))[:each] for x in values], dtype=np.float64)
-
-
-def fit_mixture(rows: Doubles, components: int, floor: float = 1e-2) -> Mixture:
-    """`floor` is added to each variance, as a share of that dimension's variance over all rows."""
+def background_model(windows: Sequence[Array], components: int) -> Mixture:
+    """A mixture of frames drawn evenly from every window, with fewer components where frames are few."""
     from sklearn.exceptions import ConvergenceWarning
     from sklearn.mixture import GaussianMixture
 
+    random = np.random.default_rng(0)
+    each = max(1, MAX_FRAMES // len(windows))
+    rows = np.concatenate([x[random.permutation(len(x))[:each]] for x in windows], dtype=np.float64)
     centre, std = rows.mean(axis=0), rows.std(axis=0)
     scale = 1 / np.maximum(std, 1e-2 * np.median(std) or 1e-2 * std.max() or 1.0)
     fitted = GaussianMixture(
-        max(1, components),
+        max(1, min(components, len(rows) // FRAMES_PER_COMPONENT)),
         covariance_type="diag",
-        reg_covar=floor,
-        max_iter=ITERATIONS,
+        reg_covar=VARIANCE_FLOOR,
+        max_iter=25,
         tol=1e-2,
         init_params="k-means++",
         random_state=0,
@@ -79,9 +76,3 @@ def fit_mixture(rows: Doubles, components: int, floor: float = 1e-2) -> Mixture:
     with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
         fitted.fit((rows - centre) * scale)
     return Mixture(centre, scale, fitted.weights_, fitted.means_, fitted.covariances_)
-
-
-def background_model(windows: Sequence[Array], components: int) -> Mixture:
-    """A mixture of frames, with fewer components where there are under 250 frames for each."""
-    rows = sample_rows(windows)
-    return fit_mixture(rows, min(components, len(rows) // 250))

@@ -31,7 +31,7 @@ class Workers:
             if self.dask:
                 stack.enter_context(_client(self.dask))
                 stack.enter_context(joblib.parallel_config(backend="dask"))
-            processes = -1 if self.dask else min(self.processes or joblib.cpu_count(), len(jobs))
+            processes = -1 if self.dask else min(self.processes or joblib.cpu_count(), len(jobs) or 1)
             parallel = joblib.Parallel(processes, batch_size=1, return_as="generator")
             for done, result in enumerate(parallel(map(joblib.delayed(work), jobs)), 1):
                 progress(done / len(jobs))

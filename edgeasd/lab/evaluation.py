@@ -55,40 +55,39 @@ class _Job:
     """Machines that are trained together, and recipes that share their features."""
 
     machines: Sequence[Machine]
-    recipes: Sequence[Recipe]
+    recipes: list[Recipe]
     fit_window: bool
 
 
 def evaluate(
     dataset: Dataset,
-    recipes: Sequence[Recipe] | Mapping[str, Sequence[Recipe]],
+    recipes: Sequence[Recipe] | Callable[[str], Sequence[Recipe]],
     pooled: bool = False,
     fit_window: bool = True,
     workers: Workers | None = None,
     progress: Callable[[float], None] = lambda _: None,
 ) -> Evaluation:
-    """Run recipes, which may differ by machine type, on every machine that has test clips.
+    """Run recipes, which may depend on a machine's name, on every machine that has test clips.
 
     With `pooled`, machines share the stages that a recipe pools. With `fit_window`, a set that is
     ranked by clip gets shorter windows where its clips are shorter than the recipe's.
     """
-    grouped: dict[tuple[str, str, float], tuple[dict[str, Machine], dict[str, Recipe]]] = {}
+    pools: dict[tuple[str, str], tuple[Recipe, list[Machine]]] = {}
     for machine in dataset.machines:
-        for recipe in recipes[group_of(machine.name, "type")] if isinstance(recipes, Mapping) else recipes:
-            scope = recipe.widest_pool if pooled else "machine"
-            # Recipes that differ by type cannot share a model between types.
-            scope = "type" if scope == "all" and isinstance(recipes, Mapping) else scope
-            members = grouped.setdefault((scope, group_of(machine.name, scope), recipe.window_s), ({}, {}))
-            members[0][machine.name], members[1][recipe.name] = machine, recipe
-    jobs = [
-        _Job(list(machines.values()), list(named.values()), fit_window and dataset.unit == "clip")
-        for machines, named in grouped.values()
-        if any(split.test for machine in machines.values() for split in machine.splits)
-    ]
+        for recipe in recipes(machine.name) if callable(recipes) else recipes:
+            group = group_of(machine.name, recipe.widest_pool if pooled else "machine")
+            pools.setdefault((recipe.model_dump_json(), group), (recipe, []))[1].append(machine)
+    jobs: dict[object, _Job] = {}
+    for recipe, machines in pools.values():
+        if any(split.test for machine in machines for split in machine.splits):
+            key = recipe.window_s, *(machine.name for machine in machines)
+            jobs.setdefault(key, _Job(machines, [], fit_window and dataset.unit == "clip")).recipes.append(
+                recipe
+            )
     if not jobs:
         raise EdgeasdError("the data set has no test clips; unpack them beside the training clips")
     whole = Evaluation()
-    for part in (workers or Workers(1)).map(_run, jobs, progress):
+    for part in (workers or Workers(1)).map(_run, list(jobs.values()), progress):
         whole.outcomes += part.outcomes
         whole.problems += part.problems
     whole.outcomes.sort(key=lambda outcome: outcome.machine)
@@ -97,7 +96,7 @@ def evaluate(
 
 
 def window_for(machines: Sequence[Machine], window_s: float) -> float:
-    """`window_s`, or the length of the clips where that is less. One clip that was cut short does not count."""
+    """`window_s`, or the clips' length where that is less. A clip that was cut short does not count."""
     for machine in machines:
         lengths_s = [length_s for clip in machine.clips if (length_s := duration_s(clip.path))]
         if lengths_s:

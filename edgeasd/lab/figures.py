@@ -4,7 +4,7 @@ import statistics
 import zlib
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -16,6 +16,8 @@ from edgeasd.lab.metrics import Estimate, Trials
 from edgeasd.model.pipeline import group_of
 
 DOMAINS = ("source", "target")
+COMBINED = "(combined)"
+"""Ends the name of a row that joins the clips of several machines, and so is left out of the mean."""
 
 
 @dataclass(frozen=True)
@@ -38,9 +40,13 @@ class Table:
     recipe: str
     machines: Sequence[Row]
 
+    def only(self, *kept: str) -> "Table":
+        rows = [replace(row, estimates={m: row.estimates[m] for m in kept}) for row in self.machines]
+        return Table(self.recipe, rows)
+
     @property
     def mean(self) -> Row:
-        return _mean("mean", self.machines)
+        return _mean("mean", [row for row in self.machines if not row.name.endswith(COMBINED)])
 
     @property
     def types(self) -> list[Row]:

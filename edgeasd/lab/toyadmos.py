@@ -90,7 +90,7 @@ def mixed_clips(files: Iterable[Path]) -> Iterator[tuple[Path, MixedClip]]:
             noises = [take for take in noises if case.name in take[0].name]
         if not noises:
             raise EdgeasdError(
-                f"{display_name(toy / NOISE_FOLDER)}: no noise for {case.name}; unpack this folder of ToyADMOS too"
+                f"{display_name(toy / NOISE_FOLDER)}: no noise for {case.name}; unpack this folder too"
             )
         gains = (BOOST, 1.0) if moving else (1.0, BOOST)
         for take in _takes(paths, moving):

@@ -4,6 +4,7 @@ import hashlib
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 
+from edgeasd.audio.window import Array
 from edgeasd.detectors.base import Examples, Score, State, Transform
 from edgeasd.errors import EdgeasdError
 from edgeasd.model.examples import Example
@@ -58,11 +59,16 @@ class Pipeline:
         self._transforms = {name: stage.load(state(name)) for name, stage in recipe.transforms.items()}
         self._scorers = {name: stage.load(state(name), machine) for name, stage in recipe.detectors.items()}
 
-    def scores(self, example: Example) -> dict[str, Score]:
-        """Each detector's raw score, before its sign, weight and calibration."""
+    def inputs(self, example: Example) -> dict[str, Array]:
+        """The value of each feature and transform."""
         values = {name: example.features[spec] for name, spec in self._recipe.features.items()}
         for name, apply in self._transforms.items():
             values[name] = apply(values[self._recipe.transforms[name].input])
+        return values
+
+    def scores(self, example: Example) -> dict[str, Score]:
+        """Each detector's raw score, before its sign, weight and calibration."""
+        values = self.inputs(example)
         return {
             name: score(values[self._recipe.detectors[name].input]) for name, score in self._scorers.items()
         }

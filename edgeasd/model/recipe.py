@@ -7,9 +7,11 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import Field, SerializeAsAny, model_validator
 
 import edgeasd
+from edgeasd.detectors.autoencoders import Autoencoder, require_torch
 from edgeasd.detectors.base import Detector, Stage, Transform
 from edgeasd.errors import EdgeasdError
 from edgeasd.features.base import Feature
+from edgeasd.model.faults import Faults
 from edgeasd.model.fusion import Fusion
 from edgeasd.spec import Spec, suggest
 from edgeasd.yamlfile import read_yaml, validate
@@ -34,6 +36,8 @@ class Recipe(Spec):
     transforms: dict[Name, SerializeAsAny[Transform]] = Field(default_factory=dict)
     detectors: dict[Name, SerializeAsAny[Detector]] = Field(min_length=1)
     fusion: Fusion = Field(default_factory=Fusion)
+    faults: Faults | None = None
+    """How known faults are named. `train --fault` sets the defaults."""
     pool: dict[Name, Scope] = Field(default_factory=dict)
     """The stages that machines share when a model is trained on several. Each fits the others for itself."""
 
@@ -106,7 +110,13 @@ class Recipe(Spec):
 
     def specs(self) -> list[Feature]:
         """Every feature that a model of this recipe needs of a window, each once, in a fixed order."""
-        return list(dict.fromkeys(self.features.values()))
+        return list(dict.fromkeys([*self.features.values(), *(self.faults.specs() if self.faults else ())]))
+
+
+def check_trainable(recipe: Recipe) -> None:
+    """Raise now if an extra is missing, rather than after all the sound has been heard."""
+    if any(isinstance(detector, Autoencoder) for detector in recipe.detectors.values()):
+        require_torch()
 
 
 def recipe_names() -> list[str]:

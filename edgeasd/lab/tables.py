@@ -1,0 +1,62 @@
+"""Figures as text for a terminal, in percent."""
+
+from collections.abc import Mapping, Sequence
+
+from edgeasd.lab.figures import Row, Table
+from edgeasd.lab.metrics import Estimate
+
+TITLES = {
+    "auc": "AUC",
+    "pauc": "pAUC",
+    "f1": "F1",
+    "f1_at_10": "F1 at 10%",
+    "fpr": "False positives",
+    "auc_source": "AUC source",
+    "auc_target": "AUC target",
+}
+
+
+def aligned(rows: Sequence[Sequence[str]]) -> str:
+    """The first column to the left and the others to the right."""
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    return "\n".join(
+        "  ".join([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])]).rstrip() for row in rows
+    )
+
+
+def _cell(estimate: Estimate | None, interval: bool = True) -> str:
+    if estimate is None:
+        return "-"
+    span = f"({100 * estimate.low:.0f}-{100 * estimate.high:.0f})"
+    return f"{100 * estimate.value:.1f}" + f" {span:>8}" * interval
+
+
+def by_machine(table: Table) -> str:
+    """Every metric of one recipe, with intervals."""
+    rows = [*table.machines, table.mean] if len(table.machines) > 1 else table.machines
+    shown = [metric for metric in TITLES if any(metric in row.estimates for row in rows)]
+    lines = [[row.name, *(_cell(row.estimates.get(metric)) for metric in shown)] for row in rows]
+    score = table.mean.facts.get("dcase_score")
+    return aligned([[table.recipe, *(TITLES[metric] for metric in shown)], *lines]) + (
+        f"\nDCASE score (harmonic mean): {100 * score:.1f}" if score is not None else ""
+    )
+
+
+def side_by_side(tables: Mapping[str, Table], metric: str, by_type: bool = True) -> str:
+    """One metric: a line for each recipe, and a column for each machine type, or machine, and the mean."""
+    found: dict[str, dict[str, Row]] = {
+        name: {row.name: row for row in (table.types if by_type else table.machines)}
+        for name, table in tables.items()
+        if table.machines
+    }
+    columns = list(dict.fromkeys(column for rows in found.values() for column in rows))
+    columns = columns if len(columns) > 1 else []
+    lines = [
+        [
+            name,
+            *(_cell(rows[c].estimates[metric] if c in rows else None, interval=False) for c in columns),
+            _cell(tables[name].mean.estimates[metric]),
+        ]
+        for name, rows in found.items()
+    ]
+    return aligned([[TITLES[metric], *columns, "mean"], *lines])

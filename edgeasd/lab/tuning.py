@@ -1,0 +1,198 @@
+"""Choosing systems, signs, weights and settings on labelled clips, and measuring the choice on others."""
+
+import itertools
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import yaml
+
+from edgeasd.detectors.base import Detector
+from edgeasd.detectors.copy_detection import CopyDetection
+from edgeasd.detectors.ocsvm import OneClassSvm
+from edgeasd.errors import EdgeasdError
+from edgeasd.lab.datasets import Clip, Dataset, Unit
+from edgeasd.lab.evaluation import Outcome, Scored
+from edgeasd.lab.figures import to_trials
+from edgeasd.lab.metrics import measure
+from edgeasd.model.fusion import Fusion
+from edgeasd.model.pipeline import group_of
+from edgeasd.model.recipe import SECTIONS, Recipe, Scope
+
+GAMMAS = (0.01, 0.03, 0.1, 0.3, 1.0, 3.0, 10.0)
+NUS = (0.01, 0.05, 0.1, 0.25, 0.5)
+SCORINGS = (
+    {"scoring": "sum", "standardise": True},
+    {"scoring": "sum", "standardise": False},
+    {"scoring": "count", "standardise": False},
+    {"scoring": "balance", "standardise": False},
+    {"scoring": "sum-outliers", "standardise": False, "sigmas": 1.0},
+    {"scoring": "count-outliers", "standardise": False, "sigmas": 1.0},
+    {"scoring": "count-outliers", "standardise": False, "sigmas": 2.0},
+)
+PLANS = {"best": (1, False), "best-three": (3, False), "best-three-weighted": (3, True)}
+"""How many systems each tuned recipe sums, and whether by their AUC."""
+_VARIANT = "--"
+
+
+@dataclass(frozen=True)
+class Choice:
+    """One detector of a swept recipe."""
+
+    recipe: Recipe
+    detector: str
+    flip: int = 1
+    """-1 if its scores rank better upside down."""
+    auc: float = 0.5
+    """On the validation clips."""
+    weight: float = 1.0
+
+    @property
+    def system(self) -> str:
+        return self.detector.partition(_VARIANT)[0]
+
+    @property
+    def title(self) -> str:
+        alone = all(name.partition(_VARIANT)[0] == self.system for name in self.recipe.detectors)
+        return self.recipe.name if alone else f"{self.recipe.name}: {self.system}"
+
+
+def _variants(detector: Detector) -> Iterator[Detector]:
+    settings: Sequence[Mapping[str, Any]] = ()
+    if isinstance(detector, OneClassSvm):
+        settings = [{"gamma": gamma, "nu": nu} for gamma, nu in itertools.product(GAMMAS, NUS)]
+    elif isinstance(detector, CopyDetection):
+        settings = SCORINGS
+    yield from dict.fromkeys([detector, *(detector.model_copy(update=each) for each in settings)])
+
+
+def swept(recipe: Recipe, sweep: bool = True) -> Recipe:
+    """With each detector's variants beside it, so that one training gives the scores of all."""
+    detectors, pool = {}, dict(recipe.pool)
+    for name, detector in recipe.detectors.items():
+        for index, variant in enumerate(_variants(detector) if sweep else [detector]):
+            key = f"{name}{_VARIANT}{index}" if index else name
+            detectors[key] = variant.model_copy(update={"weight": 1.0})
+            pool[key] = pool.get(name, "machine")
+    fusion = Fusion(kind="sum", folds=recipe.fusion.folds)
+    return recipe.model_copy(update={"detectors": detectors, "pool": pool, "fusion": fusion})
+
+
+def validation_clips(dataset: Dataset) -> set[Clip]:
+    """Every other labelled test clip of each machine, label and domain. The rest are for reporting."""
+    chosen = set()
+    for machine in dataset.machines:
+        kinds = defaultdict(list)
+        for clip in dict.fromkeys(clip for split in machine.splits for clip in split.test):
+            if clip.anomalous is not None:
+                kinds[clip.anomalous, clip.domain].append(clip)
+        counts = Counter(clip.anomalous for clips in kinds.values() for clip in clips[1::2])
+        if kinds and len(counts) < 2:
+            raise EdgeasdError(
+                f"{machine.name}: tuning needs two normal and two anomalous test clips, "
+                "one of each to tune on and one to report on"
+            )
+        chosen |= {clip for clips in kinds.values() for clip in clips[::2]}
+    if not chosen:
+        raise EdgeasdError("tuning needs labelled test clips, and this data set has none")
+    return chosen
+
+
+class Tuning:
+    """What swept recipes scored on a data set, split into validation clips and the others."""
+
+    def __init__(
+        self, outcomes: Sequence[Outcome], recipes: Sequence[Recipe], validation: set[Clip], unit: Unit
+    ) -> None:
+        self._outcomes = {(o.recipe, o.machine): o for o in outcomes if not o.error}
+        self._recipes = recipes
+        self._validation = validation
+        self._unit: Unit = unit
+
+    def groups(self, per: Scope) -> dict[str, list[str]]:
+        """The machines that are tuned together: those with labels."""
+        groups = defaultdict(list)
+        for (_, machine), outcome in self._outcomes.items():
+            if machine not in groups[group_of(machine, per)] and to_trials(outcome.folds, self._unit):
+                groups[group_of(machine, per)].append(machine)
+        return {group: machines for group, machines in groups.items() if machines}
+
+    def systems(self, machines: Sequence[str]) -> list[Choice]:
+        """Each detector, as its recipe has it, that could be trained on all of these machines."""
+        return [choice for choice in self._candidates(machines) if choice.detector == choice.system]
+
+    def _candidates(self, machines: Sequence[str]) -> Iterator[Choice]:
+        for recipe in self._recipes:
+            if all((recipe.name, machine) in self._outcomes for machine in machines):
+                yield from (Choice(recipe, name) for name in recipe.detectors)
+
+    def plans(self, machines: Sequence[str]) -> dict[str, list[Choice]]:
+        """The choices of each of `PLANS`, from the validation clips alone. Ties go to the earlier."""
+        best: dict[tuple[str, object], Choice] = {}
+        for choice in self._candidates(machines):
+            folds = [to_trials(self.outcome("", [choice], m, True).folds, self._unit) for m in machines]
+            auc = float(
+                np.mean([np.mean([measure(f)["auc"] for f in each]) for each in folds if each] or 0.5)
+            )
+            signed = replace(choice, flip=1 if auc >= 0.5 else -1, auc=max(auc, 1 - auc))
+            # An ensemble and its member hold the same system, which must not be chosen twice.
+            key = choice.system, choice.recipe.detectors[choice.system]
+            if key not in best or signed.auc > best[key].auc + 1e-9:
+                best[key] = signed
+        ranked = sorted(best.values(), key=lambda choice: -round(choice.auc, 9))
+        return {
+            name: [replace(c, weight=round(c.auc, 3) if weighted else 1.0) for c in ranked[:count]]
+            for name, (count, weighted) in PLANS.items()
+        }
+
+    def outcome(
+        self, name: str, choices: Sequence[Choice], machine: str, validation: bool = False
+    ) -> Outcome:
+        """The sum of the choices' standardised scores, on the validation clips or on the others."""
+        sources = [self._outcomes[choice.recipe.name, machine] for choice in choices]
+        columns = [list(choice.recipe.detectors).index(choice.detector) for choice in choices]
+        factors = np.array([choice.flip * choice.weight for choice in choices])
+        combined = Outcome(name, machine, sources[0].window_s)
+        for folds in zip(*(source.folds for source in sources), strict=True):
+            combined.folds.append([])
+            for same in zip(*folds, strict=True):
+                if (same[0].clip in self._validation) == validation:
+                    parts = np.stack([s.detectors[:, c] for s, c in zip(same, columns, strict=True)], axis=1)
+                    combined.folds[-1].append(Scored(same[0].clip, parts @ factors, parts))
+        return combined
+
+
+def tuned_recipe(choices: Sequence[Choice], window_s: float) -> str:
+    """The YAML of the recipe that sums these choices."""
+    sections: dict[str, dict[str, Any]] = {section: {} for section in SECTIONS}
+    for choice in choices:
+        part = choice.recipe.keeping([choice.detector]).model_dump(mode="json")
+        own = part["detectors"][choice.detector]
+        own |= {"sign": own["sign"] * choice.flip, "weight": choice.weight}
+        renamed: dict[str, str] = {}
+        for section in ("features", "transforms", "detectors"):
+            for name, entry in part[section].items():
+                if "input" in entry:
+                    entry["input"] = renamed[entry["input"]]
+                stem = choice.system if section == "detectors" else name
+                others = {
+                    n for s in SECTIONS[:3] for n, e in sections[s].items() if (s, e) != (section, entry)
+                }
+                renamed[name] = next(
+                    n for n in (stem, f"{stem}-2", f"{stem}-3", f"{stem}-4") if n not in others
+                )
+                sections[section][renamed[name]] = entry
+                if part["pool"].get(name, "machine") != "machine":
+                    sections["pool"][renamed[name]] = part["pool"][name]
+    recipes = {choice.recipe.name: choice.recipe for choice in choices}.values()
+    content = {
+        "description": "Tuned on labelled clips: "
+        + ", ".join(f"{c.system} (AUC {c.auc:.3f})" for c in choices),
+        "window_s": window_s,
+        "baseline_mb": min(16_384, sum(recipe.baseline_mb for recipe in recipes)),
+        **{section: entries for section, entries in sections.items() if entries},
+        "fusion": {"kind": "sum", "folds": min(recipe.fusion.folds for recipe in recipes)},
+    }
+    return yaml.safe_dump(content, sort_keys=False, width=110)
