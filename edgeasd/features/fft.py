@@ -64,7 +64,7 @@ class Analyser:
         self._spans, self._weights = _pack(np.zeros((0, 0)) if bank is None else bank)
 
     def __call__(self, samples: Array) -> Array:
-        """Shape (frames, bands or bins), followed in memory by `WIDE` finite values. Needs one whole frame."""
+        """Shape (frames, bands or bins), followed in memory by `WIDE` finite values. Needs a frame."""
         frames = 1 + (len(samples) - self._frame) // self._hop
         rows = max(frames, LANES)
         missing = (rows - 1) * self._hop + self._tapers.shape[1] - len(samples)

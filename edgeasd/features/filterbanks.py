@@ -54,15 +54,15 @@ def bark(fft_size: int) -> Doubles:
     return weights
 
 
-def erb_centres_hz(bands: int, low_hz: float) -> Doubles:
-    """Evenly spaced on the ERB scale, from `low_hz` to one step below the Nyquist frequency."""
+def erb_centres_hz(bands: int, low_hz: float, high_hz: float) -> Doubles:
+    """Evenly spaced on the ERB scale, from `low_hz` to one step below `high_hz`."""
     shift_hz = _EAR_Q * _LEAST_ERB_HZ
-    return np.geomspace(low_hz + shift_hz, NYQUIST_HZ + shift_hz, bands, endpoint=False) - shift_hz
+    return np.geomspace(low_hz + shift_hz, high_hz + shift_hz, bands, endpoint=False) - shift_hz
 
 
-def gammatone(bands: int, low_hz: float, fft_size: int) -> Doubles:
+def gammatone(bands: int, low_hz: float, high_hz: float, fft_size: int) -> Doubles:
     """Magnitude responses of Slaney's fourth-order gammatone filters, each 1 at its centre."""
-    centres_hz = erb_centres_hz(bands, low_hz)[:, None]
+    centres_hz = erb_centres_hz(bands, low_hz, high_hz)[:, None]
     angle = 2 * np.pi * centres_hz / RATE_HZ
     radius = np.exp(-1.019 * 2 * np.pi * (centres_hz / _EAR_Q + _LEAST_ERB_HZ) / RATE_HZ)
     pole = radius * np.exp(1j * angle)

@@ -24,7 +24,7 @@ class Banded(Frames):
         bins_hz, corners_hz = filterbanks.bins_hz(self.fft_samples), self.corners_hz
         if np.any(bins_hz.searchsorted(corners_hz[:-2], "right") >= bins_hz.searchsorted(corners_hz[2:])):
             raise ValueError(
-                f"some of the {self.bands} bands fall between the bins of an FFT of {self.fft_samples} samples;"
+                f"some of the {self.bands} bands fall between the bins of a {self.fft_samples}-point FFT;"
                 " use fewer bands or a larger fft_size"
             )
         return self

@@ -17,7 +17,7 @@ from edgeasd.features.fft import Measure
 from edgeasd.features.filterbanks import NYQUIST_HZ, Doubles
 from edgeasd.features.jit import kernel
 from edgeasd.features.simd import WIDE, fma, full, item, load, round_up, store
-from edgeasd.features.spectrum import Count, FftSize, FrameSeconds, HopSeconds, ShortTime
+from edgeasd.features.spectrum import Count, FftSize, FrameSeconds, Hertz, HopSeconds, ShortTime
 
 _Q = 2.0
 _ENERGY_FRAME_S, _ENERGY_HOP_S = 0.256, 0.064
@@ -37,12 +37,15 @@ class Modulation(ShortTime):
     fft_size: FftSize | None = 512
     bands: Count = 60
     low_hz: float = Field(125.0, gt=0, lt=NYQUIST_HZ)
+    high_hz: Hertz = NYQUIST_HZ
     rates: Count = 8
     low_rate_hz: float = Field(4.0, ge=0.25)
     high_rate_hz: float = 128.0
 
     @model_validator(mode="after")
-    def _rates_fit(self) -> Self:
+    def _ranges_fit(self) -> Self:
+        if self.low_hz >= self.high_hz:
+            raise ValueError("low_hz must be below high_hz")
         limit_hz = RATE_HZ / self.hop_samples / 2
         if not self.low_rate_hz <= self.high_rate_hz < limit_hz:
             raise ValueError(
@@ -52,14 +55,14 @@ class Modulation(ShortTime):
 
     @property
     def centres_hz(self) -> Doubles:
-        return filterbanks.erb_centres_hz(self.bands, self.low_hz)
+        return filterbanks.erb_centres_hz(self.bands, self.low_hz, self.high_hz)
 
     @property
     def rates_hz(self) -> Doubles:
         return np.geomspace(self.low_rate_hz, self.high_rate_hz, self.rates)
 
     def bank(self) -> Doubles:
-        weights = filterbanks.gammatone(self.bands, self.low_hz, self.fft_samples)
+        weights = filterbanks.gammatone(self.bands, self.low_hz, self.high_hz, self.fft_samples)
         return np.where(weights < _LEAST_WEIGHT, 0, weights / self.fft_samples)
 
     def compute(self, window: Window) -> Array:

@@ -1,9 +1,11 @@
 """Blocks of vectors that stay in registers: matrix products and transposition."""
 
+from pathlib import Path
 from typing import Any
 
 from llvmlite import ir
-from numba.core import cgutils, types
+from llvmlite.binding import get_host_cpu_name
+from numba.core import cgutils, config, types
 from numba.extending import intrinsic
 
 from edgeasd.features.simd import (
@@ -21,7 +23,15 @@ from edgeasd.features.simd import (
 
 _ARM = "neon" in CPU_FEATURES
 
-BYTE_DOT = bool(CPU_FEATURES & {"dotprod", "avx512vnni", "avxvnni"})
+
+def _has_sdot() -> bool:
+    """LLVM lists no such feature on Arm. It infers it from the core's name, so it must know the core."""
+    named = (config.CPU_NAME or get_host_cpu_name()) != "generic"
+    cpuinfo = Path("/proc/cpuinfo")
+    return named and cpuinfo.exists() and "asimddp" in cpuinfo.read_text()
+
+
+BYTE_DOT = _has_sdot() if _ARM else bool(CPU_FEATURES & {"avx512vnni", "avxvnni"})
 """Whether one instruction multiplies and adds groups of four bytes."""
 ROW_BYTE_OFFSET = 0 if _ARM else 128
 """What to add to the signed bytes of `products`' rows: x86 wants one side unsigned."""
@@ -111,7 +121,7 @@ def store_all(_: Any, array: Any, at: Any, vectors: Any) -> Any:
 def transpose(
     _: Any, source: Any, source_at: Any, source_step: Any, gains: Any, out: Any, out_at: Any, out_step: Any
 ) -> Any:
-    """Multiply `LANES` rows of `LANES` values by the vector `gains`, and write the columns as rows, in order."""
+    """Multiply `LANES` rows of `LANES` values by `gains`, and write the columns as rows, in order."""
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
         def pointers(kind: Any, array: Any, at: Any, step: Any) -> list[Any]:

@@ -1,0 +1,196 @@
+"""Finds nearest frames exactly, at the speed of an approximate search.
+
+A tiled matrix product estimates every distance, from float32 or from bytes. The estimates' error is
+bounded, so the nearest frame is among the few within that bound of the best. Those are measured again.
+"""
+
+import math
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from edgeasd.audio.window import Array
+from edgeasd.features.jit import inline, kernel
+from edgeasd.features.simd import (
+    LANES,
+    WIDE,
+    aligned,
+    at_most,
+    convert,
+    fma,
+    full,
+    item,
+    least,
+    least_by_lane,
+    load,
+    lowest_bit,
+    maximum,
+    minimum,
+    rint,
+    round_up,
+    store,
+    total,
+)
+from edgeasd.features.tiles import ROW_BYTE_OFFSET, products
+
+ROWS = 4
+"""Query frames in a tile. With `WIDE` reference frames, its sums fill half of the registers."""
+CHUNK = 8
+"""Dimensions measured at once. It is the same everywhere, so that sums round alike."""
+_SEGMENT_BYTES = 200_000
+"""References searched before the queries start again: what stays in a Pi's second-level cache."""
+_FAR = 1e38
+_EPSILON = 2.0**-23
+_HALF_NORM, _SCALE, _ERROR = range(3)
+
+
+class Screen:
+    """Templates packed for the search. Frames are as `nearest.Templates` pads them, with `dims` in use."""
+
+    def __init__(self, frames: Array, dims: int, use_bytes: bool) -> None:
+        self._frames, self._dims, self.uses_bytes = frames, dims, use_bytes
+        self._centre = frames.mean(axis=1).mean(axis=0)
+        words, facts = self._encode(frames.reshape(-1, frames.shape[2]), 0)
+        steps = words.shape[1]
+        tiles = self._by_template(words, 0).reshape(-1, WIDE, steps)
+        self._words = aligned(tiles.size, words.dtype)
+        self._words.reshape(-1, steps, WIDE)[:] = tiles.transpose(0, 2, 1)
+        self._half_norms = self._by_template(facts[:, _HALF_NORM], _FAR)
+        self._scales = self._by_template(facts[:, _SCALE], 0)
+        self._worst = self._by_template(facts, 0).max(axis=1)
+        self._segment = min(self._scales.shape[1], 1024, round_up(_SEGMENT_BYTES // (4 * steps) + 1, WIDE))
+        starts = np.zeros(len(words), words.dtype)
+        if use_bytes:
+            # What the offset of the query's bytes adds to each product is taken away in advance.
+            starts -= ROW_BYTE_OFFSET * words.view(np.int8).sum(axis=1, dtype=np.int32)
+        self._starts = self._by_template(starts, 0)
+
+    def search(self, query: Array, indices: NDArray[np.int32], squares: NDArray[np.float64]) -> int:
+        """Fill both arrays of shape (templates, T), and count the candidates that were measured."""
+        words, facts = self._encode(query, ROW_BYTE_OFFSET)
+        tiles = words.reshape(-1, ROWS, words.shape[1]).transpose(0, 2, 1).copy()
+        return _search(
+            query, tiles, facts,
+            self._frames, self._words, self._starts, self._half_norms, self._scales, self._worst,
+            aligned(ROWS * (self._segment + LANES)), indices, squares,
+        )  # fmt: skip
+
+    def _by_template(self, rows: NDArray[Any], fill: float) -> NDArray[Any]:
+        """A row for each frame, as (templates, frames filled up to whole tiles, ...)."""
+        count, length, _ = self._frames.shape
+        shape = (count, round_up(length, WIDE), *rows.shape[1:])
+        out: NDArray[Any] = aligned(math.prod(shape), rows.dtype).reshape(shape)
+        out[:, :length] = rows.reshape(count, length, *rows.shape[1:])
+        out[:, length:] = fill
+        return out
+
+    def _encode(self, frames: Array, byte_offset: int) -> tuple[NDArray[Any], Array]:
+        """Centred frames as 32-bit words, and each one's half squared norm, scale and rounding error."""
+        facts = np.empty((len(frames), 3), np.float32)
+        if self.uses_bytes:
+            codes = np.empty(frames.shape, np.int8)
+            _quantise(frames, self._centre, byte_offset, codes, facts)
+            return codes.view(np.int32)[:, : (self._dims + 3) // 4], facts
+        centred = (frames - self._centre)[:, : self._dims]
+        facts[:, _HALF_NORM], facts[:, _SCALE:] = np.einsum("ij,ij->i", centred, centred) / 2, (1, 0)
+        return centred, facts
+
+
+@kernel
+def _quantise(frames: Array, centre: Array, byte_offset: int, codes: NDArray[np.int8], facts: Array) -> None:
+    """Scale each centred frame to fill a signed byte."""
+    count, dims = frames.shape
+    for i in range(count):
+        peak = full(1e-20, CHUNK)
+        rounded = errors = full(0.0, CHUNK)
+        for d in range(0, dims, CHUNK):
+            x = load(frames, i * dims + d, CHUNK) - load(centre, d, CHUNK)
+            peak = maximum(peak, maximum(x, -x))
+        scale = np.float32(least(-peak) / -127)
+        for d in range(0, dims, CHUNK):
+            x = load(frames, i * dims + d, CHUNK) - load(centre, d, CHUNK)
+            code = rint(x / scale)
+            error = fma(code, -scale, x)
+            rounded, errors = fma(code, code, rounded), fma(error, error, errors)
+            store(codes, i * dims + d, convert(code + byte_offset, np.int8))
+        facts[i, _HALF_NORM], facts[i, _SCALE] = total(rounded) * scale * scale / 2, scale
+        facts[i, _ERROR] = math.sqrt(total(errors))
+
+
+@inline
+def squared_distance(a: Array, a_at: int, b: Array, b_at: int, dims: int) -> Any:
+    """Between two frames, in float64."""
+    sums = convert(full(0.0, CHUNK), np.float64)
+    for d in range(0, dims, CHUNK):
+        gap = convert(load(a, a_at + d, CHUNK), np.float64) - convert(load(b, b_at + d, CHUNK), np.float64)
+        sums = fma(gap, gap, sums)
+    return total(sums)
+
+
+@kernel
+def _search(
+    query: Array,
+    query_words: NDArray[Any],
+    query_facts: Array,
+    frames: Array,
+    words: NDArray[Any],
+    starts: NDArray[Any],
+    half_norms: Array,
+    scales: Array,
+    worst: Array,
+    estimates: Array,
+    indices: NDArray[np.int32],
+    squares: NDArray[np.float64],
+) -> int:
+    templates, length, dims = frames.shape
+    width, steps = scales.shape[1], query_words.shape[1]
+    # Each row of `estimates` holds half the squared distances to one segment, less the query's half
+    # squared norm, and then their least in each lane.
+    stride = len(estimates) // ROWS
+    segment = stride - LANES
+    candidates = 0
+    for template in range(templates):
+        for first in range(0, length, segment):
+            span = min(segment, width - first)
+            for row in range(0, len(query), ROWS):
+                for i in range(ROWS):
+                    store(estimates, i * stride + segment, full(_FAR, LANES))
+                for j in range(0, span, WIDE):
+                    at = template * width + first + j
+                    dots = products(
+                        load(starts, at, WIDE), query_words, row * steps, ROWS, words, at * steps, steps
+                    )
+                    scale, half_norm = load(scales, at, WIDE), load(half_norms, at, WIDE)
+                    for i in range(ROWS):
+                        estimate = fma(dots[i] * scale, -item(query_facts, 3 * (row + i) + _SCALE), half_norm)
+                        store(estimates, i * stride + j, estimate)
+                        lows = i * stride + segment
+                        store(estimates, lows, minimum(least_by_lane(estimate), load(estimates, lows, LANES)))
+
+                for q in range(row, min(row + ROWS, indices.shape[1])):
+                    at = (q - row) * stride
+                    best, nearest = (squares[template, q], indices[template, q]) if first else (math.inf, 0)
+                    own = item(query_facts, 3 * q + _HALF_NORM)
+                    # Rounding to bytes moves a distance by at most `error`, by the triangle inequality;
+                    # float32 arithmetic moves an estimate by at most `slack`.
+                    error = item(query_facts, 3 * q + _ERROR) + item(worst, 3 * template + _ERROR)
+                    slack = (dims + 16) * _EPSILON * 2 * (
+                        own + item(worst, 3 * template + _HALF_NORM)
+                    ) + 1e-30
+                    lowest = least(load(estimates, at + segment, LANES)) + own + slack
+                    reach = min(math.sqrt(2 * abs(lowest)) + error, math.sqrt(best)) + error
+                    limit = reach * reach / 2 + slack - own
+                    for j in range(0, span, WIDE):
+                        found = at_most(load(estimates, at + j, WIDE), limit)
+                        while found:
+                            frame = first + j + lowest_bit(found)
+                            found &= found - 1
+                            square = squared_distance(
+                                query, q * dims, frames, (template * length + frame) * dims, dims
+                            )
+                            nearest = frame if square < best else nearest
+                            best = min(best, square)
+                            candidates += 1
+                    squares[template, q], indices[template, q] = best, nearest
+    return candidates
