@@ -76,7 +76,7 @@ def write_evaluation_report(
 
 
 def roc(folds: Sequence[Fold]) -> Doubles:
-    """The share of faults found at each of `FALSE_RATES`. Folds are averaged, so its area is their mean AUC."""
+    """The share of faults found at each of `FALSE_RATES`. Its area is the mean of the folds' AUCs."""
     curves = []
     for fold in folds:
         cuts = np.unique(np.concatenate([fold.normal, fold.anomalous]))[::-1]

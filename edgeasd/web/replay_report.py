@@ -52,8 +52,7 @@ class _Clip:
 class ReplayReport:
     """An output that keeps no sound and a bounded summary, and reads the few clips again at `close`.
 
-    `files` gives the path of each event's `source`. `normal` is a recording to compare with; without it,
-    a typical normal window of the replay serves.
+    `files` gives the path of each event's `source`, and `channel` is the one that was asked for, if any.
     """
 
     def __init__(
@@ -62,10 +61,10 @@ class ReplayReport:
         files: Mapping[str, Path],
         title: str = "Replay",
         facts: Mapping[str, str] | None = None,
-        normal: Path | None = None,
+        channel: int | None = None,
     ) -> None:
         check_destination(path)
-        self._path, self._paths, self._title, self._facts, self._normal = path, files, title, facts, normal
+        self._path, self._paths, self._title, self._facts, self._channel = path, files, title, facts, channel
         self._notes: list[str] = []
         self._stretches: list[Stretch] = []
         self._windows_a_stretch = 1
@@ -77,7 +76,7 @@ class ReplayReport:
         self._calm: list[WindowEvent] = []
         self._calm_seen, self._calm_stride = 0, 1
         self._last: WindowEvent | None = None
-        self._file_start_s = self._end_s = 0.0
+        self._file_start_s = self._end_s = self._scored_s = 0.0
 
     def note(self, sentence: str) -> None:
         """Something that went wrong, such as a file that could not be read."""
@@ -99,8 +98,10 @@ class ReplayReport:
             self._file_start_s = self._end_s
         self._last = window
         at_s, score = self._file_start_s + window.offset_s, window.score
-        self._end_s = at_s + window.duration_s
-        self._extend(Stretch(at_s, self._end_s, 1, score, score, score, window.threshold))
+        # Where windows overlap, each is drawn over the sound that it adds.
+        new_s, self._end_s = max(at_s, self._end_s), at_s + window.duration_s
+        self._scored_s += self._end_s - new_s
+        self._extend(Stretch(new_s, self._end_s, 1, score, score, score, window.threshold))
 
         file = self._files.setdefault(window.source, _File(window.source, self._file_start_s, score))
         file.windows += 1
@@ -133,7 +134,7 @@ class ReplayReport:
     def close(self) -> None:
         files = list(self._files.values())
         calm = sorted(self._calm, key=lambda window: window.score)
-        typical = calm[len(calm) // 2] if calm and not self._normal else None
+        typical = calm[len(calm) // 2] if calm else None
         clips, normal_audio = self._clips(typical)
         write_page(
             self._path,
@@ -153,7 +154,7 @@ class ReplayReport:
             clips=clips,
             normal_audio=normal_audio,
             typical=typical,
-            normal_name=self._normal.name if self._normal else "",
+            scored_s=self._scored_s,
         )
 
     def _timeline(self) -> Chart:
@@ -174,17 +175,12 @@ class ReplayReport:
         """The worst windows, and the audio of the normal one that they are compared with."""
         if not self._last:
             return [], ""
-        window_s = self._last.duration_s
         worst = sorted(self._worst.values(), key=lambda pair: -pair[0].score)
-        worst = worst[: max(1, int(MAX_SOUND_S / window_s) - 1)]
+        worst = worst[: max(1, int(MAX_SOUND_S / self._last.duration_s) - 1)]
         # Windows under the threshold would only pad a report that has real ones to show.
         worst = [pair for pair in worst if pair[0].anomalous] or worst[:2]
-        normal = None
-        if self._normal:
-            normal = self._read(self._normal, 0, window_s)
-        elif typical:
-            normal = self._read(self._paths[typical.source], typical.offset_s, window_s)
-        sounds = [self._read(self._paths[w.source], w.offset_s, window_s) for w, _ in worst]
+        normal = self._read(typical) if typical else None
+        sounds = [self._read(window) for window, _ in worst]
         gain = listening_gain([sound for sound in (normal, *sounds) if sound is not None])
 
         def audio(sound: Array | None) -> str:
@@ -195,10 +191,11 @@ class ReplayReport:
             for (window, at_s), sound in zip(worst, sounds, strict=True)
         ], audio(normal)
 
-    def _read(self, path: Path, offset_s: float, window_s: float) -> Array | None:
+    def _read(self, event: WindowEvent) -> Array | None:
         """None if the file has gone or changed since, or was a pipe; the rest of the report still stands."""
+        path, framing = self._paths[event.source], Framing(event.duration_s, channel=self._channel)
         try:
-            window = next(read_windows(path, Framing(window_s), offset_s), None) if path.is_file() else None
+            window = next(read_windows(path, framing, event.offset_s), None) if path.is_file() else None
         except EdgeasdError:
             return None
         return None if window is None or window.fault else window.samples

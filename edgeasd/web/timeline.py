@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from edgeasd.web.charts import Axis, Chart, Span, score_axis
-from edgeasd.web.wording import counted, number
+from edgeasd.web.wording import counted, length, number
 
 KIND_TITLES = {
     "anomaly": "Abnormal sound",
@@ -27,6 +27,8 @@ class Stretch:
     mean: float
     high: float
     threshold: float
+    missing_s: float = 0.0
+    """How much of it was not scored, if that is enough to mark."""
 
     def joined(self, later: "Stretch") -> "Stretch":
         windows = self.windows + later.windows
@@ -56,6 +58,8 @@ def timeline(
             chart.columns.append(Span(reached_s, stretch.start_s, "gap"))
         if gap or not runs:
             runs.append([])
+        if stretch.missing_s:
+            chart.columns.append(Span(stretch.start_s, stretch.end_s, "gap"))
         runs[-1].append(stretch)
         reached_s = stretch.end_s
     if x.high - reached_s > slack_s:
@@ -75,7 +79,7 @@ def timeline(
             (f"flag {kind}", title, any(a.style == kind for a in alerts))
             for kind, title in KIND_TITLES.items()
         ),
-        ("gap", "Not scored", gaps),
+        ("gap", "Gap", gaps),
     ]
     chart.legend = [(style, meaning) for style, meaning, shown in keys if shown]
     return chart
@@ -98,4 +102,5 @@ def _reading(stretch: Stretch, when: Callable[[float], str]) -> str:
     scores = f"Score {number(stretch.mean)}"
     if stretch.windows > 1:
         scores = f"Mean {number(stretch.mean)}, highest {number(stretch.high)}"
-    return f"{when(stretch.start_s)}\n{scores}\nThreshold {number(stretch.threshold)}"
+    missing = f"\n{length(stretch.missing_s)} not scored" if stretch.missing_s else ""
+    return f"{when(stretch.start_s)}\n{scores}\nThreshold {number(stretch.threshold)}{missing}"

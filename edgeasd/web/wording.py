@@ -34,3 +34,9 @@ def moment(time_s: float) -> str:
     """Seconds since 1970, in this host's time zone."""
     when = datetime.fromtimestamp(time_s)
     return f"{when.day} {when:%b %Y, %H:%M:%S}"
+
+
+def sentence(text: str) -> str:
+    """An error's message with a capital and a full stop. A path that it starts with is left as it is."""
+    first = text.partition(" ")[0]
+    return (text[:1].upper() + text[1:] if first.isalpha() else text).removesuffix(".") + "."

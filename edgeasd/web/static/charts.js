@@ -56,7 +56,8 @@
     for (const other of document.querySelectorAll("audio")) if (other !== target) other.pause();
   }, true);
   document.addEventListener("timeupdate", ({ target }) => {
-    const playhead = target.closest(".sound").querySelector(".playhead");
+    const playhead = target.closest(".sound")?.querySelector(".playhead");
+    if (!playhead) return;
     const place = `${(100 * target.currentTime) / target.duration || 0}%`;
     playhead.setAttribute("x1", place);
     playhead.setAttribute("x2", place);

@@ -1,0 +1,36 @@
+"""The live level and spectrum, for placing the microphone."""
+
+import numpy as np
+
+from edgeasd.outputs.control import Listening
+from edgeasd.web.charts import Axis, Chart
+from edgeasd.web.machines import Condition
+
+QUIET_DBFS = -60.0
+LOUD_PEAK_DBFS = -3.0
+
+
+def spectrum_chart(heard: Listening) -> Chart:
+    """The scale is fixed, so that moving the microphone moves the curve."""
+    hz, levels = np.array(heard.centres_hz), np.array(heard.bands_dbfs)
+    ticks = [
+        (at, label) for at, label in ((100, "100"), (300, "300"), (1e3, "1k"), (3e3, "3k")) if at > hz[0]
+    ]
+    chart = Chart(
+        f"Live spectrum, strongest near {hz[levels.argmax()]:.0f} Hz",
+        Axis(hz[0], hz[-1], [*ticks, (hz[-1], "Hz")], warp=np.log),
+        Axis(-110, 0, [(db, str(db)) for db in range(-100, 1, 25)], "dBFS"),
+    )
+    chart.draw("area range", [(np.r_[hz[0], hz, hz[-1]], np.r_[chart.y.low, levels, chart.y.low])])
+    chart.draw("line score", [(hz, levels)])
+    return chart
+
+
+def placement(heard: Listening) -> Condition:
+    if heard.peak_dbfs > LOUD_PEAK_DBFS:
+        return Condition(
+            "warn", "Too loud", "Peaks may clip. Turn the gain down or move the microphone back."
+        )
+    if heard.level_dbfs < QUIET_DBFS:
+        return Condition("warn", "Very quiet", "If the machine is running, move closer or turn the gain up.")
+    return Condition("busy", "Usable level", "Moving the microphone after learning calls for a relearn.")

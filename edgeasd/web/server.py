@@ -1,0 +1,40 @@
+"""Serving the dashboard."""
+
+import logging
+import signal
+import sys
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+from waitress.server import TcpWSGIServer
+
+from edgeasd.errors import EdgeasdError
+from edgeasd.web.dashboard import create_app
+from edgeasd.web.guards import Access
+
+
+def serve(roots: Sequence[Path], access: Access, port: int, listening: Callable[[str], None]) -> None:
+    """Until SIGTERM or Ctrl-C. `listening` is told the address to open."""
+    for root in roots:
+        if not root.is_dir():
+            raise EdgeasdError(f"{root}: no such folder")
+    host = f"[{access.address}]" if ":" in access.address else access.address
+    try:
+        server = TcpWSGIServer(
+            create_app([root.absolute() for root in roots], access),
+            listen=f"{host}:{port}",
+            ident="edgeasd",
+            threads=8,
+            max_request_body_size=65_536,
+            max_request_header_size=32_768,
+            # An export waits for its reader rather than piling up in memory.
+            outbuf_high_watermark=1 << 19,
+        )
+    except OSError as error:
+        raise EdgeasdError(
+            f"cannot listen on {host}:{port}: {error.strerror}; see --host and --port"
+        ) from error
+    logging.getLogger("waitress.queue").setLevel(logging.ERROR)  # it warns of every request that waits
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
+    listening(f"http://{host}:{server.socket.getsockname()[1]}/")
+    server.run()

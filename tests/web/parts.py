@@ -1,0 +1,150 @@
+"""What the dashboard's tests, its benchmark and the README's picture share."""
+
+import json
+import re
+import socketserver
+import subprocess
+import sys
+import threading
+import time
+import uuid
+from contextlib import contextmanager
+from datetime import UTC, datetime
+
+import numpy as np
+import soundfile
+from playwright.sync_api import sync_playwright
+
+from edgeasd.lab.pump import pump
+from edgeasd.monitor.events import AlertEvent, WindowEvent
+from edgeasd.monitor.health import Counters, HealthEvent, OpenAlert
+from edgeasd.outputs.control import Status, socket_address
+from edgeasd.outputs.evidence import ALERT_CLIP, INDEX, NORMAL_CLIP
+from edgeasd.outputs.history import ROLLUP_S, ROW, HistoryWriter
+from edgeasd.outputs.state import FORMAT, StateFolder
+from tests.rig import program
+
+QUIET_CHROMIUM = [
+    "--disable-gpu",
+    "--disable-quic",
+    "--no-first-run",
+    "--disable-background-networking",
+    "--disable-component-update",
+    "--disable-sync",
+]
+
+
+@contextmanager
+def chromium():
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=program("chromium"), args=QUIET_CHROMIUM)
+
+
+@contextmanager
+def dashboard(*flags, port=0, env=None):
+    """`edgeasd dashboard` on loopback. The process has its address as `url`."""
+    command = [sys.executable, "-m", "edgeasd", "dashboard", "--port", str(port), *map(str, flags)]
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True, env=env) as process:
+        try:
+            line = process.stderr.readline()
+            found = re.search(r"(http://\S+)/", line)
+            assert found, line + process.stderr.read()
+            process.url = found[1]
+            yield process
+        finally:
+            process.terminate()
+        log = process.stderr.read()
+        assert "Traceback" not in log, log
+
+
+def label(time_s):
+    return datetime.fromtimestamp(time_s, UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
+
+
+def window(score=0.3, **fields):
+    usual = {"name": "pump", "source": "mic", "offset_s": 0, "duration_s": 10, "level_dbfs": -26}
+    verdict = {"score": score, "threshold": 1, "anomalous": score > 1, "detectors": {"copy": score}}
+    return WindowEvent(**usual | verdict | fields)
+
+
+def alert(kind="anomaly", **fields):
+    usual = {"name": "pump", "id": uuid.uuid4().hex, "status": "raised", "message": "It sounds wrong."}
+    return AlertEvent(**usual | {"kind": kind} | fields)
+
+
+def status(alerts=(), last=None, age_s=1.0, **fields):
+    """A healthy daemon's, but for what is given."""
+    opened = [OpenAlert(**each.model_dump(), acknowledged=False, withheld=False) for each in alerts]
+    usual = {"name": "pump", "state": "monitoring", "ok": not alerts, "message": "No alert is open."}
+    usual |= {"alerts": opened, "counters": Counters(), "problems": [], "source": "USB microphone"}
+    usual |= {"level_dbfs": -26, "learning": None, "training": False, "muted_s": None}
+    health = HealthEvent(**usual | {"uptime_s": 600, "version": "0"} | fields)
+    return Status(health=health, window=last or window(), window_age_s=age_s)
+
+
+class Site(StateFolder):
+    """A state folder that is filled by hand."""
+
+    def create(self, name="pump"):
+        self.history.mkdir(parents=True)
+        self.identity.write_text(json.dumps({"format": FORMAT, "name": name}))
+        return self
+
+    def add_scores(self, start_s, end_s, seed=0):
+        """A window every 10 s with a made-up score, written a day at a time as the daemon would leave it."""
+        random = np.random.default_rng(seed)
+        for day_s in range(int(start_s // 86_400) * 86_400, int(end_s), 86_400):
+            times = np.arange(max(day_s, start_s), min(day_s + 86_400, end_s), 10.0)
+            rows = np.zeros(len(times), ROW)
+            rows["time"], rows["count"], rows["heard_s"] = times, 1, 10
+            rows["threshold"], rows["level_dbfs"] = 1, -26
+            rows["score"] = rows["low"] = rows["high"] = random.normal(0.3, 0.08, len(times))
+            starts = np.unique(times // ROLLUP_S, return_index=True)[1]
+            rollups = rows[starts]
+            rollups["count"] = count = np.diff(starts, append=len(rows))
+            rollups["heard_s"] = 10 * count
+            for name in ("time", "score"):
+                rollups[name] = np.add.reduceat(rows[name], starts) / count
+            rollups["low"] = np.minimum.reduceat(rows["low"], starts)
+            rollups["high"] = np.maximum.reduceat(rows["high"], starts)
+            for form, data in (("%Y-%m-%d.windows", rows), ("%Y-%m.rollup", rollups)):
+                with (self.history / time.strftime(form, time.gmtime(day_s))).open("ab") as file:
+                    file.write(data.tobytes())
+
+    def add_alert(self, raised, lasted_s=None, sound=False):
+        HistoryWriter(self).add_alert(raised)
+        if lasted_s:
+            end = label(datetime.fromisoformat(raised.time).timestamp() + lasted_s)
+            HistoryWriter(self).add_alert(alert(raised.kind, id=raised.id, status="cleared", time=end))
+        if sound:
+            (folder := self.evidence / raised.id).mkdir(parents=True)
+            soundfile.write(folder / ALERT_CLIP, np.r_[pump(10, 1), pump(10, 2, 0.5)], 16_000)
+            soundfile.write(folder / NORMAL_CLIP, pump(10, 3), 16_000)
+            (folder / INDEX).write_text(json.dumps({"window_s": 10, "raised_at_s": 10, "recordings": True}))
+        return raised.id
+
+
+class FakeDaemon(socketserver.ThreadingUnixStreamServer):
+    """Answers on a state folder's socket with `status`, and keeps the `commands` that it is sent."""
+
+    daemon_threads = True
+
+    def __init__(self, folder, status):
+        self.status, self.commands = status, []
+        with socket_address(folder) as address:
+            super().__init__(address, None)
+        threading.Thread(target=self.serve_forever, args=(0.02,), daemon=True).start()
+
+    def finish_request(self, link, _):
+        with link.makefile() as lines:
+            line = lines.readline().strip()
+        hz = np.geomspace(50, 7_500, 48)
+        heard = {"level_dbfs": -26, "peak_dbfs": -12, "centres_hz": [*hz], "bands_dbfs": [*(-8 * np.log(hz))]}
+        data = {"status": self.status.model_dump(), "unsaved": [], "listen": heard}
+        if line not in data:
+            self.commands.append(json.loads(line))
+        link.sendall(json.dumps({"ok": True, "message": "Done.", "data": data.get(line)}).encode() + b"\n")
+
+    def __exit__(self, *_):
+        self.shutdown()
+        self.server_close()

@@ -1,0 +1,202 @@
+"""Headless Chromium, as a user would drive it."""
+
+import functools
+import http.server
+import json
+import re
+import shutil
+import threading
+import time
+
+import pytest
+from playwright.sync_api import expect
+
+from edgeasd.lab.pump import pump
+from edgeasd.web.evaluation_report import Figure, Fold, Result, write_evaluation_report
+from tests.rig import PATIENCE_S, until
+from tests.web.parts import alert, chromium, dashboard, status
+
+MARKUP = "<img src=x onerror=alert(1)> & 'co\" " + "long" * 20
+PHONE = {"width": 360, "height": 740}
+
+expect.set_options(timeout=1000 * PATIENCE_S)
+
+
+@pytest.fixture(scope="module")
+def browser():
+    with chromium() as launched:
+        yield launched
+
+
+@pytest.fixture
+def page(browser):
+    """Fails the test on a script's error or on anything that the page's own policy blocks."""
+    with browser.new_context() as context:
+        context.set_default_timeout(1000 * PATIENCE_S)
+        page, errors = context.new_page(), []
+        page.on("pageerror", errors.append)
+        page.on("console", lambda line: "Content Security Policy" in line.text and errors.append(line.text))
+        yield page
+    assert not errors
+
+
+@pytest.fixture
+def server(site):
+    with dashboard("--state-dir", site.path.parent) as process:
+        yield process
+
+
+def plays(player):
+    player.press("Space")
+    until(lambda: player.evaluate("audio => audio.currentTime") > 0.2, "the clip to play")
+
+
+def fits(page):
+    return page.evaluate("document.documentElement.scrollWidth <= document.documentElement.clientWidth")
+
+
+def test_an_alert_appears_plays_and_is_taught_away(page, daemon, feed, pump_model, tmp_path):
+    running = daemon(model=shutil.copytree(pump_model, tmp_path / "model"), name="pump", audio=feed.audio)
+    faulty = pump(60, 3, 0.4)
+    feed.play(pump(60, 2))
+    running.wait("window", 6)
+    with dashboard("--state-dir", running.state) as server:
+        page.goto(server.url)
+        page.get_by_role("link", name="pump").click()
+        expect(page.locator(".state")).to_contain_text("Sounds normal")
+        page.evaluate("window.notReloaded = true")
+
+        feed.play(faulty)
+        raised = running.wait("alert", status="raised")
+        expect(page.locator(".state")).to_contain_text("Abnormal sound")
+        expect(page.locator(".rows")).to_contain_text(raised["message"])
+        assert page.evaluate("window.notReloaded")
+
+        page.get_by_role("link", name="Look and listen").click()
+        expect(page.locator(".sentence")).to_have_text(raised["message"])
+        assert page.locator(".picture image").count() == 3 and page.locator(".shares dt").count()
+        plays(page.get_by_label("Play: At the alert"))
+        plays(page.get_by_label("Play: normal sound"))
+
+        running.wait("window", 12)
+        page.get_by_role("button", name="This was normal").click()
+        page.get_by_role("dialog").get_by_role("button", name="This was normal").click()
+        running.wait("alert", status="cleared")
+        expect(page.locator("#heading")).to_contain_text(re.compile("Cleared.*Marked as normal", re.DOTALL))
+
+        feed.play(faulty)
+        feed.play(pump(60, 4, 0.4))
+        running.wait("window", 24)
+        expect(page.locator(".state")).to_contain_text("Sounds normal")
+        assert running.events("alert", status="raised") == [raised]
+
+        running.stop()
+        expect(page.locator(".state")).to_contain_text("Not reporting")
+
+
+def test_a_page_that_loses_the_server_stops_looking_healthy_and_recovers(page, site, fake, server):
+    page.goto(server.url)
+    expect(page.locator(".state")).to_contain_text("Sounds normal")
+    page.context.set_offline(True)
+    expect(page.get_by_role("alert")).to_contain_text("No connection")
+    assert not re.search("Sounds normal|No alert", page.locator("main").inner_text())
+    page.context.set_offline(False)
+    expect(page.locator(".state")).to_contain_text("Sounds normal")
+    expect(page.locator("#lost")).to_be_hidden()
+    server.terminate()
+    expect(page.locator(".state")).to_contain_text("Unknown")
+
+
+def test_the_keyboard_works_and_keeps_its_place_while_the_page_changes(page, site, fake, server):
+    site.add_scores(time.time() - 600, time.time())
+    page.goto(f"{server.url}/machines/pump")
+    for key in ("Tab", "Tab", "Tab", "Tab", "ArrowDown"):
+        page.keyboard.press(key)
+    fake.status = status([raised := alert()])
+    expect(page.get_by_text("Look and listen")).to_be_visible()
+    for key in ("Shift+Tab", "Enter"):
+        page.keyboard.press(key)
+    expect(page.locator("#reply")).to_have_text("Done.")
+
+    for answer in (["Escape"], ["Tab", "Enter"]):
+        page.get_by_role("button", name="Relearn").first.press("Enter")
+        for key in answer:
+            page.keyboard.press(key)
+    until(lambda: page.title() and len(fake.commands) == 2)
+    page.get_by_role("button", name="Acknowledge").press("Enter")
+    until(lambda: page.title() and len(fake.commands) == 3)
+    assert [tuple(command.values()) for command in fake.commands] == [
+        ("mute", 28_800, None),
+        ("relearn", None, None),
+        ("acknowledge", None, raised.id),
+    ]
+    page.locator("[data-readout]").press("End")
+    expect(page.locator(".tip")).to_contain_text("Threshold 1.00")
+
+
+def test_every_view_fits_a_phone_signs_in_and_keeps_names_as_text(page, site, fake, tmp_path):
+    site.identity.write_text(json.dumps({"format": 1, "name": MARKUP}))
+    site.add_scores(time.time() - 600, time.time())
+    fake.status = status([raised := alert(message=MARKUP, fault=MARKUP)], source=MARKUP, problems=[MARKUP])
+    site.add_alert(raised, sound=True)
+    (tmp_path / "password").write_text("correct horse\n")
+    page.set_viewport_size(PHONE)
+    with dashboard("--state-dir", site.path, "--password-file", tmp_path / "password") as server:
+        asked = []
+        page.on("request", lambda request: asked.append(request.url))
+        page.goto(server.url)
+        page.get_by_label("password").fill("correct horse")
+        page.keyboard.press("Enter")
+        expect(page.get_by_role("heading", name="Machines")).to_be_visible()
+        for address in ("/", "/machines/pump", f"/machines/pump/alerts/{raised.id}"):
+            page.goto(server.url + address)
+            assert MARKUP in page.locator("main").inner_text() and not page.locator("img").count()
+            assert fits(page), address
+        assert all(url.startswith((server.url, "data:")) for url in asked)
+    backgrounds = set()
+    for scheme in ("light", "dark"):
+        page.emulate_media(color_scheme=scheme)
+        backgrounds.add(page.evaluate("getComputedStyle(document.body).backgroundColor"))
+    assert len(backgrounds) == 2
+
+
+def test_a_page_from_another_server_gets_neither_buttons_nor_sound(browser, site, fake, server, tmp_path):
+    clip = f"{server.url}/machines/pump/alerts/{site.add_alert(alert(), sound=True)}/window.wav"
+    (other := tmp_path / "other").mkdir()
+    (other / "index.html").write_text(
+        f'<audio src="{clip}"></audio><form method="post" action="{server.url}/machines/pump/commands">'
+        '<button name="command" value="mute">Mute</button></form>'
+    )
+    handler = functools.partial(http.server.SimpleHTTPRequestHandler, directory=other)
+    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), handler) as elsewhere, browser.new_page() as page:
+        threading.Thread(target=elsewhere.serve_forever, args=(0.02,), daemon=True).start()
+        page.goto(f"http://127.0.0.1:{elsewhere.server_port}/")
+        elsewhere.shutdown()
+        until(lambda: page.evaluate("!!document.querySelector('audio').error"), "the clip to be refused")
+        page.get_by_role("button").click()
+        expect(page.get_by_role("heading")).to_have_text("Forbidden")
+    assert not fake.commands
+
+
+def test_reports_open_from_a_file_and_need_nothing_else(page, edgeasd, pump_files, pump_model, tmp_path):
+    files = [pump_files / "healthy.wav", pump_files / "faulty.wav"]
+    done = edgeasd("replay", *files, "--model", pump_model, "--report", tmp_path / "replay.html")
+    assert done.returncode == 0, done.stderr
+    result = Result("default", "pump", {"AUC": Figure(0.75, 0.5, 1)}, [Fold([0, 2], [1, 3], 1)])
+    write_evaluation_report(tmp_path / "evaluation.html", "pumps", [result], [result])
+    asked = []
+    page.on("request", lambda request: asked.append(request.url))
+    page.set_viewport_size(PHONE)
+
+    page.goto((tmp_path / "replay.html").as_uri())
+    expect(page.locator(".heading")).to_contain_text("1 alert")
+    expect(page.locator(".card-head h2").first).to_contain_text("faulty.wav")
+    plays(page.get_by_label("Play: This window").first)
+    plays(page.get_by_label("Play: normal sound").last)
+    assert fits(page)
+
+    page.goto((tmp_path / "evaluation.html").as_uri())
+    page.get_by_label("ROC curves of default").press("Home")
+    expect(page.locator(".tip")).to_contain_text("default finds 50%")
+    assert fits(page)
+    assert len([url for url in asked if not url.startswith("data:")]) == 2

@@ -1,0 +1,156 @@
+import csv
+import io
+import json
+import re
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import numpy as np
+import pytest
+import soundfile
+from hypothesis import given
+from hypothesis import strategies as st
+
+from edgeasd.lab.pump import pump
+from edgeasd.monitor.health import LearningProgress
+from edgeasd.web.machines import condition, find_machines
+from edgeasd.web.periods import PERIODS, as_text
+from tests.rig import program
+from tests.web.parts import Site, alert, label, status, window
+
+UNIT = Path(__file__).parents[2] / "systemd" / "edgeasd-dashboard.service"
+LEARNING = {"heard_s": 900, "needed_s": 3_600, "share": 0.25, "states": [{"level_dbfs": -31, "share": 1}]}
+
+
+def table(response):
+    return list(csv.DictReader(io.StringIO(response.data.decode("utf-8-sig"), newline="")))
+
+
+@pytest.mark.parametrize(
+    ("reported", "title"),
+    [
+        (status(), "Sounds normal"),
+        (status([alert("microphone"), alert()], state="microphone_fault"), "Microphone fault"),
+        (status([alert("stopped")]), "Stopped"),
+        (status([alert("level"), alert()]), "Abnormal sound"),
+        (status([alert()], state="muted"), "Abnormal sound"),
+        (status(state="muted", ok=False), "Muted"),
+        (status(state="offline", ok=False), "Not reporting"),
+        (status(state="starting", ok=False), "Starting"),
+        (
+            status(state="learning", learning=LearningProgress(**LEARNING, too_quiet=True)),
+            "Too quiet to learn",
+        ),
+        (status(age_s=120), "No verdict"),
+        (status(ok=False), "No verdict"),
+        (status().model_copy(update={"window": None}), "Listening"),
+        (status(last=window(1.5)), "Unusual sound"),
+        (status(problems=["Alerts are waiting for the broker."]), "Needs attention"),
+    ],
+)
+def test_only_a_fresh_normal_verdict_looks_healthy(client, fake, reported, title):
+    fake.status = reported
+    assert condition(reported).title == title
+    for address in ("/", "/machines/pump"):
+        page = client.get(address).text
+        assert title in page and ("badge good" in page) == (title == "Sounds normal")
+
+
+def test_a_machine_without_its_daemon_keeps_its_history_and_comes_first(client, site, fake):
+    other = Site(site.path.parent / "zebra").create("zebra")
+    other.add_scores(time.time() - 600, time.time())
+    assert re.findall(r'id="machine-(\w+)"', client.get("/").text) == ["zebra", "pump"]
+    page = client.get("/machines/zebra").text
+    assert "Not reporting" in page and "line score" in page and "data-command" not in page
+
+
+def test_learning_shows_its_progress_and_states(client, fake):
+    fake.status = status(state="learning", ok=False, learning=LearningProgress(**LEARNING, too_quiet=False))
+    page = client.get("/machines/pump").text
+    assert all(
+        text in page for text in ("15 min</b> of 1 h", "25%", "-31 dBFS", "Finish now", "Live spectrum")
+    )
+
+
+def test_folders_of_one_name_are_told_apart(tmp_path):
+    roots = [Site(tmp_path / name / "state").create(name).path for name in ("a", "b")]
+    assert [machine.name() for machine in find_machines(roots).values()] == ["a", "b"]
+
+
+def test_a_newer_or_damaged_folder_is_named_and_spoils_no_other_page(client, site, fake):
+    id = site.add_alert(alert(), sound=True)
+    (site.evidence / id / "alert.flac").write_bytes(b"cut short")
+    Site(site.path.parent / "new").create().identity.write_text(json.dumps({"format": 999, "name": "new"}))
+    assert "upgrade edgeasd" in (page := client.get("/").text) and "Sounds normal" in page
+    assert "upgrade edgeasd" in client.get("/machines/new").text
+    assert "It sounds wrong." in client.get(f"/machines/pump/alerts/{id}").text
+
+
+@pytest.mark.parametrize("period", PERIODS)
+def test_each_period_marks_and_lists_its_alerts(client, site, period):
+    length_s = PERIODS[period].length_s
+    inside = site.add_alert(alert(time=label(time.time() - length_s / 2)), 60)
+    outside = site.add_alert(alert(time=label(time.time() - length_s * 2)), 60)
+    page = client.get(f"/machines/pump?period={period}").text
+    assert page.count(f"/alerts/{inside}") == 2 and outside not in page
+
+
+def test_the_alerts_clip_is_the_window_that_raised_it_and_can_be_sought_in(client, site):
+    here = f"/machines/pump/alerts/{site.add_alert(alert(), sound=True)}"
+    whole = client.get(f"{here}/window.wav")
+    assert np.corrcoef(soundfile.read(io.BytesIO(whole.data))[0], pump(10, 2, 0.5))[0, 1] > 0.999
+    part = client.get(f"{here}/window.wav", headers={"Range": "bytes=100-199"})
+    assert (part.status_code, part.data) == (206, whole.data[100:200])
+    with client.get(f"{here}/recording.flac") as original:
+        assert original.data.startswith(b"fLaC")
+        assert whole.headers["Cache-Control"] == original.headers["Cache-Control"] == "no-store"
+
+
+def test_an_alert_without_sound_says_why(client, site):
+    here = f"/machines/pump/alerts/{site.add_alert(alert())}"
+    assert "No sound is kept" in client.get(here).text
+    assert client.get(f"{here}/window.wav").status_code == 404
+
+
+def test_commands_reach_the_daemon_and_refusals_are_explained(client, fake):
+    def send(**form):
+        return client.post("/machines/pump/commands", data=form, headers={"Origin": "http://localhost"})
+
+    assert send(command="mute", duration_s="900").json == {"message": "Done."}
+    assert "duration_s" in send(command="mute", duration_s="-1").json["message"]
+    assert send(command="mute", duration_s="soon").status_code == 409
+    assert send(command="status").status_code == 400
+    assert fake.commands == [{"command": "mute", "duration_s": 900, "id": None}]
+
+
+def test_history_exports_as_csv_with_names_as_text(client, site):
+    site.identity.write_text(json.dumps({"format": 1, "name": "=1+1,é"}))
+    site.add_scores(time.time() - 1_800, time.time() - 600)
+    id = site.add_alert(alert(message="@SUM(A1)", score=-2.5, time=label(time.time() - 900)), 60)
+    rows = table(client.get("/machines/pump/scores.csv"))
+    assert len(rows) in (120, 121) and rows[0]["machine"] == "'=1+1,é" and rows[0]["level_dbfs"] == "-26.0"
+    coarse = table(client.get("/machines/pump/scores.csv?period=year"))
+    assert len(coarse) <= 3 and sum(int(row["windows"]) for row in coarse) == len(rows)
+    [row] = table(client.get("/machines/pump/alerts.csv"))
+    assert (row["id"], row["message"], row["score"]) == (id, "'@SUM(A1)", "-2.5")
+
+
+@given(st.text('=+-@;"\t\r\n a1'))
+def test_no_cell_starts_a_formula_even_when_split_at_semicolons(text):
+    for cell in re.split(r"[;\t\r\n]", as_text(text)):
+        assert not cell.lstrip(' "').startswith(("=", "+", "-", "@"))
+
+
+def test_the_dashboard_loads_none_of_the_daemons_heavy_libraries():
+    code = "import sys, edgeasd.web.server; print({'numba', 'onnxruntime', 'scipy'} & set(sys.modules))"
+    assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
+
+
+def test_the_unit_is_valid_and_hardened(tmp_path):
+    unit = tmp_path / UNIT.name
+    unit.write_text(UNIT.read_text().replace("/opt/edgeasd/venv/bin/edgeasd", sys.executable))
+    for check in (["verify", "--recursive-errors=no"], ["security", "--offline=true", "--threshold=20"]):
+        done = subprocess.run([program("systemd-analyze"), *check, unit], capture_output=True, text=True)
+        assert done.returncode == 0, done.stdout + done.stderr
