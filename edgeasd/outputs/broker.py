@@ -197,7 +197,7 @@ class Connection:
             )
         except ssl.SSLCertVerificationError as error:
             raise BrokerError(
-                f"{broker.url}: the broker's certificate is not trusted ({error.verify_message.rstrip('.')}); "
+                f"{broker.url}: the broker's certificate is not trusted ({error.verify_message}); "
                 "check mqtt.ca_file, the host name in the URL and this computer's clock"
             ) from error
         except (ssl.SSLError, ConnectionResetError) as error:

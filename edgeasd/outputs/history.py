@@ -68,24 +68,20 @@ class HistoryWriter:
         self.unsaved: list[tuple[float, ...]] = []
         self._folder = folder.history
 
+    def due(self, window: WindowEvent, hop_s: float) -> bool:
+        """Whether adding this window will flush those before it."""
+        if not self.unsaved:
+            return False
+        later = self.unsaved[0][0] // ROLLUP_S != epoch_s(window.time) // ROLLUP_S
+        return later or len(self.unsaved) * hop_s >= ROLLUP_S
+
     def add_window(self, window: WindowEvent, hop_s: float) -> None:
-        at_s, score = epoch_s(window.time), window.score
-        row = (
-            at_s,
-            1,
-            int(window.anomalous),
-            hop_s,
-            score,
-            score,
-            score,
-            window.threshold,
-            window.level_dbfs,
+        if self.due(window, hop_s):
+            self.flush()
+        scores = (window.score, window.score, window.score, window.threshold)
+        self.unsaved.append(
+            (epoch_s(window.time), 1, int(window.anomalous), hop_s, *scores, window.level_dbfs)
         )
-        try:
-            if self.unsaved and self.unsaved[0][0] // ROLLUP_S != at_s // ROLLUP_S:
-                self.flush()
-        finally:
-            self.unsaved.append(row)
 
     def flush(self) -> None:
         if not self.unsaved:
@@ -169,6 +165,10 @@ class History:
     def incident(self, id: str) -> Incident | None:
         lines = self._alert_lines(id).get(id)
         return _incident(lines) if lines else None
+
+    def starting(self, prefix: str) -> list[Incident]:
+        """Those whose id starts so."""
+        return [_incident(lines) for id, lines in self._alert_lines(prefix).items() if id.startswith(prefix)]
 
     def _alert_lines(self, containing: str = "") -> dict[str, dict[str, Any]]:
         """By id, then by status."""

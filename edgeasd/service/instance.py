@@ -1,0 +1,70 @@
+"""What makes one instance itself: its state folder, its name and its client id."""
+
+import fcntl
+import hashlib
+import json
+import os
+import re
+import socket
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from edgeasd.errors import EdgeasdError
+from edgeasd.model.disk import write_atomically
+from edgeasd.outputs.state import FORMAT, StateFolder, user_root
+from edgeasd.service.config import Config
+
+# In order of trust. The machine id comes last because a cloned SD card shares it.
+BOARD_IDS = (
+    "sys/firmware/devicetree/base/serial-number",
+    "sys/class/net/*/device/net/*/address",
+    "etc/machine-id",
+)
+
+
+def board_id(root: Path = Path("/")) -> bytes:
+    for pattern in BOARD_IDS:
+        for path in sorted(root.glob(pattern)):
+            with suppress(OSError):
+                if (value := path.read_bytes()).strip(b"0:\0\n"):
+                    return value
+    return socket.gethostname().encode()
+
+
+@dataclass(frozen=True)
+class Instance:
+    name: str
+    client_id: str
+    folder: StateFolder
+    model: Path
+
+    @classmethod
+    def of(cls, config: Config) -> "Instance":
+        path = Path(os.path.realpath(config.state_dir or user_root() / (config.name or "machine")))
+        model = config.model or path / "model"
+        if Path(os.path.realpath(model)) == path:
+            raise EdgeasdError(f"{path}: the model needs a folder of its own, apart from the state folder")
+        unique = hashlib.sha256(board_id() + os.fsencode(path)).hexdigest()
+        name = config.name or f"{re.sub(r'[^A-Za-z0-9_-]', '-', path.name)[:50]}-{unique[:6]}"
+        # 23 letters and digits are what every broker must accept.
+        return cls(name, f"edgeasd{unique[:16]}", StateFolder(path), model)
+
+    def claim(self) -> str | None:
+        """Hold the state folder until this process ends. Returns why it cannot be written, if so."""
+        path = self.folder.path
+        self.folder.name()  # refuses a newer format
+        try:
+            path.mkdir(parents=True, exist_ok=True)
+            fcntl.flock(os.open(path, os.O_RDONLY | os.O_DIRECTORY), fcntl.LOCK_EX | fcntl.LOCK_NB)
+            write_atomically(self.folder.identity, json.dumps({"format": FORMAT, "name": self.name}).encode())
+        except BlockingIOError:
+            raise EdgeasdError(
+                f"{path}: another edgeasd is running on this state folder; "
+                "give each machine its own --name or --state-dir"
+            ) from None
+        except (FileExistsError, NotADirectoryError):
+            raise EdgeasdError(f"{path}: not a folder") from None
+        except OSError as error:
+            return f"{path} cannot be written: {error.strerror}."
+        return None

@@ -1,0 +1,72 @@
+"""The daemon as a process: logging, signals and a prompt end."""
+
+import logging
+import os
+import signal
+import sys
+import threading
+from typing import NoReturn
+
+from edgeasd.features.jit import KERNELS
+from edgeasd.outputs.background import Background
+from edgeasd.outputs.terminal import JsonLines, Terminal, printable
+from edgeasd.service.config import Config
+from edgeasd.service.daemon import Daemon
+
+LOOP_END_S = 0.8
+RESTARTED = "EDGEASD_RESTARTED"
+
+log = logging.getLogger("edgeasd")
+
+
+class _Plain(logging.Formatter):
+    def format(self, record: logging.LogRecord) -> str:
+        return printable(super().format(record))
+
+
+def _shed_compiler() -> None:
+    """Start again if kernels had to be compiled: loaded from the cache, they take 60 MB less."""
+    if not os.environ.pop(RESTARTED, None) and any(kernel.stats.cache_misses for kernel in KERNELS):
+        os.execve(sys.executable, [sys.executable, *sys.orig_argv[1:]], os.environ | {RESTARTED: "1"})
+
+
+def run(config: Config, as_json: bool) -> NoReturn:
+    os.umask(0o027)  # recordings may hold speech
+    handler = logging.StreamHandler()
+    handler.setFormatter(_Plain())
+    log.addHandler(handler)
+    log.setLevel(logging.INFO)
+    # A line for every window would wear out the card that holds the journal.
+    windows = sys.stdout.isatty() or not (config.mqtt.url or "NOTIFY_SOCKET" in os.environ)
+    # Until there is something to tidy up, a signal simply ends the process, and its children with it.
+    for number in (signal.SIGTERM, signal.SIGINT):
+        signal.signal(number, lambda *_: os._exit(0))
+    daemon = Daemon(config, Background(JsonLines() if as_json else Terminal(live=True, windows=windows)))
+    _shed_compiler()
+
+    # The loop has a thread of its own, so that a signal is obeyed in time whatever the loop is doing.
+    wait, wake = os.pipe()
+    status = 0
+
+    def loop() -> None:
+        nonlocal status
+        try:
+            daemon.run()
+        except Exception:
+            log.exception("the scoring loop failed")
+            status = 1
+            os.write(wake, b".")
+
+    os.set_blocking(wake, False)
+    signal.set_wakeup_fd(wake)
+    for number in (signal.SIGTERM, signal.SIGINT):
+        signal.signal(number, lambda *_: None)
+    thread = threading.Thread(target=loop, name="loop", daemon=True)
+    thread.start()
+    os.read(wait, 1)
+    daemon.notifier.send("STOPPING=1")
+    daemon.stopping.set()
+    daemon.hearing.capture.ring.wake()
+    thread.join(LOOP_END_S)
+    daemon.close()
+    os._exit(status)  # an orderly exit would wait for a blocked pipe or a stuck loop

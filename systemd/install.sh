@@ -1,0 +1,135 @@
+#!/bin/sh
+# Installs edgeasd from this checkout as a systemd service. See docs/install.md.
+set -eu
+
+usage() {
+    cat <<END
+Usage: sudo $0 [NAME...] [--mqtt URL] [--device NAME]   install or upgrade, and start each machine NAME
+       sudo $0 --uninstall [--purge]                    remove; --purge also deletes configs, models, history
+
+  --mqtt, --device  are written into the config of a new machine; an existing config is never changed
+  --root DIR        installs below DIR, and neither installs Debian packages nor starts anything
+END
+}
+
+fail() {
+    printf 'error: %s\n' "$*" >&2
+    exit 1
+}
+
+source=$(cd "$(dirname "$0")/.." && pwd)
+root='' names='' mqtt='' device='' action=install purge=''
+while [ $# -gt 0 ]; do
+    case $1 in
+    --root | --mqtt | --device) [ $# -gt 1 ] || fail "$1 needs a value" ;;
+    esac
+    case $1 in
+    --root) root=$(realpath -m "$2") && shift ;;
+    --mqtt) mqtt=$2 && shift ;;
+    --device) device=$2 && shift ;;
+    --uninstall) action=uninstall ;;
+    --purge) purge=yes ;;
+    -h | --help) usage && exit ;;
+    -*) usage >&2 && fail "unknown option $1" ;;
+    '' | *[!A-Za-z0-9_-]*) fail "'$1' cannot name a machine; use letters, digits, _ and -" ;;
+    *) names="$names $1" ;;
+    esac
+    shift
+done
+[ -n "$root" ] || [ "$(id -u)" = 0 ] || fail "run this with sudo"
+[ -n "$root" ] || [ -d /run/systemd/system ] || fail "systemd is not running here; use 'edgeasd run' directly"
+[ "$action" = install ] || [ -z "$names" ] ||
+    fail "--uninstall removes every machine; to stop one: systemctl disable --now edgeasd@NAME"
+[ "$action" = uninstall ] || [ -z "$purge" ] || fail "--purge goes with --uninstall"
+
+opt=$root/opt/edgeasd etc=$root/etc/edgeasd units=$root/etc/systemd/system
+users=$root/etc/sysusers.d/edgeasd.conf command=$root/usr/local/bin/edgeasd
+umask 022
+
+live() { [ -n "$root" ] || "$@"; }
+
+uninstall() {
+    live systemctl stop 'edgeasd@*.service' 'edgeasd-dashboard*.service'
+    rm -f "$units"/*.wants/edgeasd@*.service "$units"/*.wants/edgeasd-dashboard.service
+    rm -f "$units/edgeasd@.service" "$units/edgeasd-dashboard.service" "$users" "$command"
+    rm -rf "$opt" "$root/var/cache/edgeasd"
+    live systemctl daemon-reload
+    if [ -n "$purge" ]; then
+        rm -rf "$etc" "$root/var/lib/edgeasd"
+        if grep -qs '^edgeasd:' "$root/etc/passwd"; then live userdel edgeasd; fi
+        echo "edgeasd is removed, with its configs, models and history."
+    else
+        echo "edgeasd is removed. $etc and $root/var/lib/edgeasd are kept; --purge deletes them."
+    fi
+}
+
+# The new environment is built and checked beside the old one, so a failed upgrade changes nothing.
+build() {
+    python=${PYTHON:-/usr/bin/python3}
+    [ "$(getconf LONG_BIT)" = 64 ] || fail "edgeasd needs a 64-bit system: onnxruntime and numba have no 32-bit builds"
+    if [ -z "$root" ] && [ "$(dpkg-query -Wf '${db:Status-Status} ' python3-venv libportaudio2 2>&1)" != 'installed installed ' ]; then
+        apt-get update
+        apt-get install -y python3-venv libportaudio2
+    fi
+    "$python" -c 'import sys; sys.exit(sys.version_info < (3, 11))' || fail "edgeasd needs Python 3.11 or newer"
+    mkdir -p "$opt"
+    release=$(mktemp -d "$opt/release-XXXXXX")
+    trap 'rm -rf "$release"' EXIT
+    trap 'exit 1' INT TERM HUP
+    chmod 755 "$release"
+    "$python" -m venv "$release"
+    # /tmp can be a small share of the memory.
+    TMPDIR=$release "$release/bin/python" -m pip install --quiet --no-cache-dir --disable-pip-version-check \
+        "$source${EXTRAS:+[$EXTRAS]}"
+    for config in "$etc"/*.yaml; do
+        [ ! -e "$config" ] || "$release/bin/python" -I -m edgeasd.service.setup "$config" ||
+            fail "the new version refuses $config, so nothing was changed"
+    done
+}
+
+configure() {
+    mkdir -p "$(dirname "$users")" "$etc"
+    echo 'u edgeasd - "edgeasd" /var/lib/edgeasd' >"$users"
+    # The unit adds the group too; this is for 'sudo -u edgeasd edgeasd doctor'.
+    echo 'm edgeasd audio' >>"$users"
+    [ "$(id -u)" != 0 ] || systemd-sysusers ${root:+--root="$root"} "$users"
+    for name in $names; do
+        config=$etc/$name.yaml
+        [ ! -e "$config" ] || continue
+        (umask 027 && "$release/bin/python" -I -m edgeasd.service.setup "$config" "$source/config.yaml" "$mqtt" "$device")
+        [ "$(id -u)" != 0 ] || chgrp "$(awk -F: '$1 == "edgeasd" { print $3 }' "$root/etc/group")" "$config"
+    done
+}
+
+install() {
+    if [ -z "$names" ] && [ ! -e "$opt/venv" ]; then
+        usage >&2
+        fail "name the machine, as in: sudo $0 pump1"
+    fi
+    build
+    configure
+    ln -sfn "$(basename "$release")" "$opt/venv.new"
+    sync -f "$opt"
+    trap - EXIT
+    mv -T "$opt/venv.new" "$opt/venv"
+    mkdir -p "$units" "$(dirname "$command")"
+    ln -sfn "$opt/venv/bin/edgeasd" "$command"
+    for unit in "$source"/systemd/*.service; do cat "$unit" >"$units/$(basename "$unit")"; done
+    live systemctl daemon-reload
+    live systemctl try-restart 'edgeasd@*.service' edgeasd-dashboard.service
+    find "$opt" -maxdepth 1 -name 'release-*' ! -name "$(basename "$release")" -exec rm -rf {} +
+    echo "$("$command" --version) is installed."
+    for name in $names; do
+        systemctl ${root:+--root="$root"} --quiet enable "edgeasd@$name.service"
+        live systemctl start "edgeasd@$name.service"
+        cat <<END
+
+$name
+  settings  $etc/$name.yaml, then: sudo systemctl restart edgeasd@$name
+  check     sudo -u edgeasd edgeasd doctor --config $etc/$name.yaml
+  watch     sudo edgeasd status --name $name
+END
+    done
+}
+
+$action
