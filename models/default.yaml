@@ -1,5 +1,18 @@
-description: Learns one machine from its normal sound alone.
+description: Four views of one machine, learned from its normal sound alone.
+baseline_mb: 6
 features:
-  spectrum: {kind: pooled, of: {kind: logmel, high_hz: 6500}, statistic: mean}
+  spectrum: {kind: pooled, of: {kind: bands}, statistic: mean}
+  flux: {kind: flux}
+  peaks: {kind: peaks}
+  modulation:
+    {kind: modulation, bands: 32, high_hz: 6000, frame_s: 0.008, hop_s: 0.004, fft_size: 128, high_rate_hz: 96}
 detectors:
-  spectrum: {kind: gaussian, input: spectrum}
+  # The steady sound, a few bands at a time: unbalance, whine, hum.
+  spectrum: {kind: neighbours, input: spectrum, group: 8}
+  # Fast swings of loudness: knocks, scraping, valves.
+  modulation: {kind: modulation-neighbours, input: modulation, neighbours: 4, shrinkage: 0.3, weight: 0.9}
+  # Whether each band holds a tone, a hiss or a rattle.
+  texture: {kind: neighbours, input: flux, tolerance_db: 0.05, weight: 0.9}
+  # Single events that are new or missing, and when.
+  copy: {kind: copy-two-way, input: peaks, weight: 0.7}
+fusion: {kind: max, folds: 8, least_spread: 0.1}

@@ -1,8 +1,11 @@
 """The scale of each score, measured out of fold on normal sound."""
 
+import math
+from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
+from numpy.typing import NDArray
 
 from edgeasd.detectors.base import Score
 from edgeasd.model.examples import Example
@@ -10,31 +13,118 @@ from edgeasd.model.pipeline import Pipeline, fit_stages
 from edgeasd.model.recipe import Recipe
 from edgeasd.spec import Spec
 
+Doubles = NDArray[np.float64]
 
-class Calibration(Spec):
+DEVIATIONS = 4.0
+"""From typical normal sound to the threshold, given plenty of it."""
+DOUBT_WINDOWS = 6
+"""With only this many windows the spread is a guess, and the threshold is twice as far."""
+MOST_STRETCH = 1.5
+"""How far a heavy tail of normal scores can push the threshold out."""
+_TAIL = 0.2
+
+
+class Scale(Spec):
+    """One machine's. On it, 0 is typical normal sound and 1 is the default threshold."""
+
     centres: list[float]
     spreads: list[float]
+    """Of each detector's raw score."""
+    centre: float
     limit: float
+    """Of the fused score: its centre, and the distance from there to the threshold."""
+    windows: int
+    over: int
+    """How many of the `windows` that were held out in turn passed the threshold."""
+    rate: float
+    """The share of normal windows expected over the threshold, from the tail of their scores."""
 
-    def apply(self, recipe: Recipe, scores: Mapping[str, Score]) -> tuple[float, dict[str, float]]:
-        """The fused score and each detector's, on the scale where 1 is the default threshold."""
+
+class Calibration(Spec):
+    scales: dict[str, Scale]
+    """By machine."""
+
+    def apply(
+        self, recipe: Recipe, scores: Mapping[str, Score], machine: str = ""
+    ) -> tuple[float, dict[str, float]]:
+        """The fused score, and each detector's in the same units."""
+        scale = self.scales[machine]
         raw = np.array([scores[name].value for name in recipe.detectors])
-        signs, weights = np.array([(d.sign, d.weight) for d in recipe.detectors.values()]).T
-        scaled = signs * (raw - self.centres) / self.spreads / self.limit
-        return float(recipe.fusion.fuse(scaled, weights)), dict(
-            zip(recipe.detectors, scaled.tolist(), strict=True)
-        )
+        weighted = (raw - scale.centres) / scale.spreads * _factors(recipe)
+        fused = (float(recipe.fusion.fuse(weighted)) - scale.centre) / scale.limit
+        return fused, dict(zip(recipe.detectors, (weighted / scale.limit).tolist(), strict=True))
 
 
-def calibrate(recipe: Recipe, examples: Sequence[Example], progress: Callable[[float], None]) -> Calibration:
-    rows = []
-    folds = np.array_split(np.arange(len(examples)), min(recipe.fusion.folds, len(examples)))
+def calibrate(
+    recipe: Recipe,
+    examples: Sequence[Example],
+    progress: Callable[[float], None],
+    states: Sequence[int] | None = None,
+) -> Calibration:
+    """Score each window by a model that has not heard it, nor most of its neighbours in time.
+
+    Each machine's each state is cut into contiguous blocks, so no fold takes a whole state away.
+    Pinned examples are always trained on: they are unusual, and would blunt the threshold.
+    """
+    members = defaultdict(list)
+    for index, example in enumerate(examples):
+        if not example.pinned:
+            members[example.machine, states[index] if states else 0].append(index)
+    folds: list[set[int]] = [set() for _ in range(recipe.fusion.folds)]
+    for indices in members.values():
+        # The larger blocks come first, and go to the folds that hold least.
+        folds.sort(key=len)
+        for fold, block in zip(folds, np.array_split(indices, len(folds)), strict=True):
+            fold.update(block.tolist())
+    rows = defaultdict(list)
     for done, fold in enumerate(folds, 1):
-        states = fit_stages(recipe, [*examples[: fold[0]], *examples[fold[-1] + 1 :]])
-        pipelines = {m: Pipeline(recipe, states, m) for m in {examples[i].machine for i in fold}}
-        rows += [[s.value for s in pipelines[examples[i].machine].scores(examples[i]).values()] for i in fold]
+        if fold:
+            fitted = fit_stages(recipe, [e for i, e in enumerate(examples) if i not in fold])
+            held = [examples[i] for i in sorted(fold)]
+            pipelines = {m: Pipeline(recipe, fitted, m) for m in {example.machine for example in held}}
+            for example in held:
+                scores = pipelines[example.machine].scores(example)
+                rows[example.machine].append([score.value for score in scores.values()])
         progress(done / (len(folds) + 1))
-    raw = np.array(rows)
-    return Calibration(
-        centres=raw.mean(axis=0).tolist(), spreads=(raw.std(axis=0) + 1e-9).tolist(), limit=6.0
+    return Calibration(scales={machine: _scale(recipe, np.array(raw)) for machine, raw in rows.items()})
+
+
+def _factors(recipe: Recipe) -> Doubles:
+    return np.array([detector.sign * detector.weight for detector in recipe.detectors.values()])
+
+
+def _spread(values: Doubles) -> Doubles:
+    """Each column's standard deviation if it were Gaussian, with the pull of wild values bounded."""
+    away = np.abs(values - np.median(values, axis=0))
+    bounded = np.minimum(away, 6 * np.quantile(away, 0.6, axis=0))
+    return np.asarray(math.sqrt(math.pi / 2) * bounded.mean(axis=0))
+
+
+def _scale(recipe: Recipe, raw: Doubles) -> Scale:
+    """`raw` is (windows, detectors)."""
+    centres, measured = np.median(raw, axis=0), _spread(raw)
+    spreads = np.maximum(measured, recipe.fusion.least_spread)
+    fused = recipe.fusion.fuse((raw - centres) / spreads * _factors(recipe))
+    centre = float(np.median(fused))
+    # Whatever the others do, the strongest detector must itself move by `DEVIATIONS`.
+    spread = max(float(_spread(fused)), float(np.abs(_factors(recipe)).max()))
+    usual = DEVIATIONS * (1 + DOUBT_WINDOWS / len(raw)) * spread
+    limit = float(np.clip(np.quantile(fused - centre, 0.99, method="lower"), usual, MOST_STRETCH * usual))
+    scores = (fused - centre) / limit
+    over = int((scores > 1).sum())
+    return Scale(
+        centres=centres.tolist(),
+        spreads=spreads.tolist(),
+        centre=centre,
+        limit=limit,
+        windows=len(raw),
+        over=over,
+        rate=max(over / len(raw), _tail_rate(scores)),
     )
+
+
+def _tail_rate(scores: Doubles) -> float:
+    """The share over 1, if the highest scores thin out exponentially."""
+    start = min(1.0, float(np.quantile(scores, 1 - _TAIL)))
+    excess = scores[scores >= start] - start
+    return _TAIL * math.exp(-(1 - start) / max(float(excess.mean()), 1e-9))

@@ -1,11 +1,24 @@
 """What is kept of a window once its samples are gone, and a bounded collection of those."""
 
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
 
 from edgeasd.audio.window import Array, Window
+from edgeasd.detectors.geometry import cover, squared_distances
 from edgeasd.features.base import Feature
+from edgeasd.model import cleaning
+from edgeasd.model.cleaning import Reason
+from edgeasd.model.outline import ENERGY, PEAKS, SPECTRUM
 from edgeasd.model.recipe import Recipe
+
+MOST_OF_A_FAULT = 60
+MOST_PINNED = 600
+"""An hour and 40 minutes of 10 s windows. Past it the commonest of them go, so a model stays small."""
+LEAST_ROOM = 16
+_KEPT_SHARE = 0.75
 
 
 @dataclass(frozen=True, eq=False)
@@ -20,7 +33,11 @@ class Example:
     label: str = ""
     """The name of a known fault; empty for normal sound."""
     pinned: bool = False
-    """A user said that this was normal, so it is never thinned out or set aside."""
+    """A user said that this was normal, so it is neither thinned with the rest nor set aside."""
+    position: int = 0
+    """How many windows its baseline had heard before it."""
+    weight: float = 1.0
+    """How many windows it stands for, after thinning."""
 
 
 def extract(window: Window, specs: Iterable[Feature], machine: str = "", label: str = "") -> Example:
@@ -28,17 +45,55 @@ def extract(window: Window, specs: Iterable[Feature], machine: str = "", label: 
     return Example(features, window.source, window.offset_s, window.level_dbfs, machine, label)
 
 
-class Baseline:
-    """The training sound, in the order heard, thinned evenly to stay within the recipe's memory."""
+def stacked(examples: Sequence[Example], spec: Feature) -> Array:
+    return np.stack([example.features[spec] for example in examples])
 
-    def __init__(self, recipe: Recipe, examples: Iterable[Example] = ()) -> None:
+
+def by_machine(examples: Iterable[Example]) -> dict[str, list[Example]]:
+    groups = defaultdict(list)
+    for example in examples:
+        groups[example.machine].append(example)
+    return groups
+
+
+def _points(examples: Sequence[Example]) -> Array:
+    return np.hstack([stacked(examples, SPECTRUM), stacked(examples, ENERGY)])
+
+
+def set_aside(examples: Sequence[Example], window_s: float) -> dict[Example, Reason]:
+    """The normal examples that a model is better off without."""
+    reasons: dict[Example, Reason] = {}
+    for rest in by_machine(e for e in examples if not e.label and not e.pinned).values():
+
+        def drop(group: list[Example], mask: cleaning.Mask, reason: Reason) -> list[Example]:
+            reasons.update((e, reason) for e, dropped in zip(group, mask, strict=True) if dropped)
+            return [example for example in group if example not in reasons]
+
+        rest = drop(rest, cleaning.silent(np.array([e.level_dbfs for e in rest])), "silence")
+        rest = drop(rest, cleaning.repeated(stacked(rest, PEAKS)), "duplicate")
+        starts_s = window_s * np.array([e.position for e in rest], float)
+        drop(rest, cleaning.passing(_points(rest), starts_s, window_s), "noise")
+    return reasons
+
+
+class Baseline:
+    """The training sound, in the order heard, within the recipe's memory however long it grows.
+
+    Thinning takes from the commonest sound, so a state that was heard for a minute in a day stays whole.
+    To resume, pass the `examples` and `heard` of an earlier one.
+    """
+
+    def __init__(self, recipe: Recipe, examples: Iterable[Example] = (), heard: int = 0) -> None:
         self.recipe = recipe
         self.examples = list(examples)
-        self.heard = len(self.examples)
-        """Usable windows offered so far, kept or not."""
+        normal = [example for example in self.examples if not example.label]
+        self.heard = max(heard, len(normal), *(example.position + 1 for example in normal))
+        """Usable windows of normal sound offered so far, kept or not."""
         self.unusable = 0
         """Windows that held no sound from a working microphone."""
-        self._stride = 1
+        self.dropped: Counter[Reason] = Counter()
+        """Windows set aside while thinning."""
+        self._counts = Counter(map(_class_of, self.examples))
 
     def hear(self, window: Window, machine: str = "", label: str = "") -> None:
         if window.fault:
@@ -47,10 +102,41 @@ class Baseline:
             self.add(extract(window, self.recipe.specs(), machine, label))
 
     def add(self, example: Example) -> None:
-        if example.pinned or self.heard % self._stride == 0:
-            self.examples.append(example)
-        self.heard += 1
-        size = sum(value.nbytes for value in example.features.values())
-        if len(self.examples) * size > self.recipe.baseline_mb * 1e6:
-            self.examples = [e for i, e in enumerate(self.examples) if i % 2 == 0 or e.pinned]
-            self._stride *= 2
+        self.examples.append(replace(example, position=self.heard))
+        self.heard += not example.label
+        kind = _class_of(example)
+        self._counts[kind] += 1
+        if example.label or example.pinned:
+            room = MOST_OF_A_FAULT if example.label else MOST_PINNED
+        else:
+            size = sum(value.nbytes for value in example.features.values())
+            room = max(LEAST_ROOM, int(self.recipe.baseline_mb * 1e6 / size))
+        if self._counts[kind] > room:
+            self._thin([e for e in self.examples if _class_of(e) == kind], int(_KEPT_SHARE * room))
+
+    def _thin(self, examples: list[Example], room: int) -> None:
+        # Passing noise is rare too, and would otherwise be what thinning keeps.
+        aside = set_aside(examples, self.recipe.window_s)
+        self.dropped.update(aside.values())
+        groups = sorted(by_machine(e for e in examples if e not in aside).values(), key=len)
+        outcome: dict[Example, Example | None] = dict.fromkeys(examples)
+        for done, group in enumerate(groups):
+            points, weights = _points(group), np.array([example.weight for example in group])
+            kept = cover(points, max(LEAST_ROOM // 2, room // (len(groups) - done)), weights)
+            room -= len(kept)
+            gone = np.setdiff1d(np.arange(len(group)), kept)
+            for start in range(0, len(gone), 1024):
+                part = gone[start : start + 1024]
+                np.add.at(
+                    weights, kept[squared_distances(points[part], points[kept]).argmin(axis=1)], weights[part]
+                )
+            for i in kept:
+                same = weights[i] == group[i].weight
+                outcome[group[i]] = group[i] if same else replace(group[i], weight=float(weights[i]))
+        self.examples = [left for e in self.examples if (left := outcome.get(e, e))]
+        self._counts = Counter(map(_class_of, self.examples))
+
+
+def _class_of(example: Example) -> tuple[str, bool]:
+    """Each known fault, the pinned sound and the rest have room of their own."""
+    return example.label, example.pinned

@@ -8,12 +8,19 @@ from pydantic import Field
 
 from edgeasd.spec import Spec
 
+SHARPNESS = 2.0
+"""Of the soft maximum: a detector one deviation behind the leader counts a seventh as much."""
+
 
 class Fusion(Spec):
     kind: Literal["sum", "max"] = "sum"
+    """`max` is soft. It suits views that hear different faults, which a sum would dilute."""
     folds: int = Field(5, ge=2, le=20)
+    least_spread: float = Field(1e-9, gt=0)
+    """In the detectors' own units. It keeps a very steady machine from getting a hair trigger."""
 
-    def fuse(self, standardised: NDArray[np.float64], weights: NDArray[np.float64]) -> NDArray[np.float64]:
+    def fuse(self, weighted: NDArray[np.float64]) -> NDArray[np.float64]:
         """(..., detectors) to (...)."""
-        weighted = standardised * weights
-        return np.asarray(weighted.sum(axis=-1) if self.kind == "sum" else weighted.max(axis=-1))
+        if self.kind == "sum":
+            return np.asarray(weighted.sum(axis=-1))
+        return np.asarray(np.logaddexp.reduce(SHARPNESS * weighted, axis=-1) / SHARPNESS)

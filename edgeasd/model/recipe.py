@@ -13,6 +13,7 @@ from edgeasd.errors import EdgeasdError
 from edgeasd.features.base import Feature
 from edgeasd.model.faults import Faults
 from edgeasd.model.fusion import Fusion
+from edgeasd.model.outline import OUTLINE
 from edgeasd.spec import Spec, suggest
 from edgeasd.yamlfile import read_yaml, validate
 
@@ -110,7 +111,8 @@ class Recipe(Spec):
 
     def specs(self) -> list[Feature]:
         """Every feature that a model of this recipe needs of a window, each once, in a fixed order."""
-        return list(dict.fromkeys([*self.features.values(), *(self.faults.specs() if self.faults else ())]))
+        for_faults = self.faults.specs() if self.faults else ()
+        return list(dict.fromkeys([*self.features.values(), *OUTLINE, *for_faults]))
 
 
 def check_trainable(recipe: Recipe) -> None:

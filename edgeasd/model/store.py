@@ -27,9 +27,10 @@ from edgeasd.features.base import Feature
 from edgeasd.model.calibration import Calibration
 from edgeasd.model.disk import Bytes, locked, write_atomically
 from edgeasd.model.examples import Baseline, Example
-from edgeasd.model.model import Model, Summary
+from edgeasd.model.model import Model
 from edgeasd.model.probe import drifted, probe
 from edgeasd.model.recipe import Recipe
+from edgeasd.model.summary import Summary
 from edgeasd.spec import Spec
 from edgeasd.yamlfile import validate
 

@@ -6,6 +6,7 @@ from typing import Literal
 from pydantic import BaseModel, ConfigDict, Field
 
 AlertKind = Literal["anomaly", "level", "stopped", "microphone"]
+Condition = Literal["normal", "anomaly", "level", "stopped"]
 
 
 def now() -> str:
@@ -13,9 +14,45 @@ def now() -> str:
     return datetime.now(UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
 
 
-class Event(BaseModel):
+class Record(BaseModel):
     model_config = ConfigDict(frozen=True, use_attribute_docstrings=True, defer_build=True)
 
+
+class BandChange(Record):
+    low_hz: float
+    high_hz: float
+    change_db: float
+    """From the most similar normal sound, where it is greatest in this range."""
+
+
+class Explanation(Record):
+    """Why the window that raised an `anomaly` sounded wrong."""
+
+    detectors: dict[str, float]
+    """Each one's share of the evidence, largest first. They add up to 1."""
+    bands: list[BandChange]
+    """Up to three, the most unusual first."""
+    knock_hz: float | None
+    """The rate of a periodic knock that normal sound does not have."""
+    start_s: float
+    end_s: float
+    """The odd part, from the start of the window."""
+
+
+class Trend(Record):
+    """Where the score has been heading. In training it was 0."""
+
+    score: float
+    """The median over the last three minutes of running."""
+    hour_ago: float | None
+    day_ago: float | None
+    """The same, an hour and a day of running earlier."""
+    rising: bool
+    """It has come at least 40% of the way from training to the threshold."""
+    message: str
+
+
+class Event(Record):
     type: str
     time: str = Field(default_factory=now)
     """UTC, in ISO 8601."""
@@ -33,10 +70,15 @@ class WindowEvent(Event):
     """Where in the source the window starts."""
     duration_s: float
     score: float
+    """0 is typical normal sound and 1 the default threshold, on every machine. It has no bounds."""
     threshold: float
     anomalous: bool
+    """The score is over the threshold, and not because the machine has stopped."""
+    condition: Condition = "normal"
+    """The kind of alert that this window would lead to, if it lasted."""
     level_dbfs: float
     detectors: dict[str, float]
+    """Each detector's score, in the same units."""
 
 
 class AlertEvent(Event):
@@ -53,5 +95,9 @@ class AlertEvent(Event):
     offset_s: float | None = None
     score: float | None = None
     threshold: float | None = None
+    explanation: Explanation | None = None
+    """With a raised `anomaly`."""
+    gain_db: float | None = None
+    """With a raised `level`: how much louder the sound is than in training."""
     fault: str | None = None
     """The likely known fault, or `unknown`; null if the model was given no faults."""

@@ -1,36 +1,30 @@
-"""The one path from a window to events, live or replayed."""
+"""The one path from observations to events, live or replayed."""
 
-from dataclasses import dataclass
+from collections import deque
+from statistics import median
+from typing import Any
 
-from edgeasd.audio.window import Window
 from edgeasd.model.examples import Example
-from edgeasd.model.model import Model, Verdict
-from edgeasd.monitor.events import Event, WindowEvent
+from edgeasd.model.model import Model
+from edgeasd.monitor.events import AlertEvent, AlertKind, Condition, Event, Trend, WindowEvent
+from edgeasd.monitor.explanation import explain, sentence
 from edgeasd.monitor.incidents import Incidents
+from edgeasd.monitor.observation import Deafness, Observation, observe
+from edgeasd.monitor.policy import Persistence
 from edgeasd.monitor.settings import AlertSettings
+from edgeasd.monitor.trend import TrendWatch
 
+__all__ = ["Deafness", "Monitor", "Observation", "observe"]
 
-@dataclass(frozen=True)
-class Observation:
-    example: Example
-    verdict: Verdict
-
-
-@dataclass(frozen=True)
-class Deafness:
-    """A window that held no sound from a working microphone."""
-
-    fault: str
-    source: str
-    offset_s: float
-
-
-def observe(model: Model, window: Window) -> Observation | Deafness:
-    """All the heavy work. It is pure, so windows can be observed in parallel."""
-    if window.fault:
-        return Deafness(window.fault, window.source, window.offset_s)
-    example = model.extract(window)
-    return Observation(example, model.judge(example))
+CALM = 0.8
+"""Of a limit. Between there and the limit, a window neither raises an alert nor helps to clear one."""
+LEVEL_DB = 3.0
+"""Beyond the levels at which this sound was heard in training."""
+STOPPED_DB = 15.0
+"""This far below the quietest normal sound, the machine has stopped, whatever is left."""
+FADED_DB = 5.0
+"""This far below, it has stopped if the sound has another shape and no band has grown."""
+_KEPT_WINDOWS = 5
 
 
 class Monitor:
@@ -40,33 +34,132 @@ class Monitor:
         self.model = model
         self.incidents = incidents
         self._settings = settings
-        self._hop_s = hop_s
-        self._over_s = self._under_s = 0.0
+        self._window_s = model.recipe.window_s
+        self._anomaly, self._level, self._stopped = (
+            Persistence(settings, self._window_s, hop_s) for _ in range(3)
+        )
+        self._trend = TrendWatch(settings.threshold, hop_s)
+        self._odd: deque[Example] = deque(maxlen=_KEPT_WINDOWS)
+        self._gains_db: deque[float] = deque(maxlen=_KEPT_WINDOWS)
+        self._confirmed: set[AlertKind] = set()
+
+    @property
+    def trend(self) -> Trend | None:
+        """None until a minute of the running machine has been heard."""
+        return self._trend.trend
 
     def step(self, seen: Observation | Deafness) -> list[Event]:
         if isinstance(seen, Deafness):
+            for watch in (self._anomaly, self._level, self._stopped):
+                watch.lasts(False)
             return [*self.incidents.microphone(seen.fault)]
-        example, verdict = seen.example, seen.verdict
-        threshold = 1 / self._settings.sensitivity
-        over = verdict.score > threshold
-        self._over_s, self._under_s = (
-            (self._over_s + self._hop_s, 0) if over else (0, self._under_s + self._hop_s)
-        )
+        condition = self._condition(seen)
         window = WindowEvent(
             name=self.incidents.name,
-            source=example.recording,
-            offset_s=example.offset_s,
-            duration_s=self.model.recipe.window_s,
-            score=verdict.score,
-            threshold=threshold,
-            anomalous=over,
-            level_dbfs=example.level_dbfs,
-            detectors=verdict.detectors,
+            source=seen.example.recording,
+            offset_s=seen.example.offset_s,
+            duration_s=self._window_s,
+            score=seen.verdict.score,
+            threshold=self._settings.threshold,
+            anomalous=condition == "anomaly",
+            condition=condition,
+            level_dbfs=seen.example.level_dbfs,
+            detectors=seen.verdict.detectors,
         )
-        events: list[Event] = [*self.incidents.microphone(None), window]
-        details = window.model_dump(include={"source", "offset_s", "score", "threshold"})
-        if over and self._over_s >= self._settings.persistence_s:
-            events += self.incidents.raise_("anomaly", "The machine sounds wrong.", **details)
-        elif not over and self._under_s >= self._settings.clear_s:
-            events += self.incidents.clear("anomaly", "The machine sounds normal again.", **details)
-        return events
+        if condition != "stopped":
+            self._trend.add(window.score)
+        where = {key: getattr(window, key) for key in ("source", "offset_s", "score", "threshold")}
+        return [
+            *self.incidents.microphone(None),
+            window,
+            *self._follow_stopped(seen, condition, where),
+            *self._follow_level(seen, condition, where),
+            *self._follow_anomaly(seen, condition, where),
+        ]
+
+    def _known_gain_db(self) -> float:
+        """The change of gain that a `level` alert has reported."""
+        alert = self.incidents.open.get("level")
+        return (alert and alert.gain_db) or 0.0
+
+    def _condition(self, seen: Observation) -> Condition:
+        comparison, gain_db = seen.comparison, self._known_gain_db()
+        odd = seen.verdict.score > self._settings.threshold
+        quiet_db = comparison.quiet_db + min(gain_db, 0.0)
+        if quiet_db >= STOPPED_DB:
+            return "stopped"
+        if odd and quiet_db >= FADED_DB and comparison.change_db.max() < comparison.gain_db / 2:
+            return "stopped"
+        if odd:
+            return "anomaly"
+        return "level" if abs(comparison.excess_db) >= LEVEL_DB else "normal"
+
+    def _clears(self, kind: AlertKind, watch: Persistence, calm: bool, odd: bool) -> bool:
+        """An alert from before this monitor clears sooner if no window bears it out: the model may be new."""
+        if odd:
+            self._confirmed.add(kind)
+        wanted_s = self._settings.clear_s
+        if kind == "stopped" or kind not in self._confirmed:
+            wanted_s = min(wanted_s, self._settings.persistence_s)
+        if cleared := watch.calm_for(calm, odd, wanted_s) and kind in self.incidents.open:
+            watch.reset()
+        return cleared
+
+    def _follow_stopped(
+        self, seen: Observation, condition: Condition, where: dict[str, Any]
+    ) -> list[AlertEvent]:
+        odd = condition == "stopped" and not self._settings.stopping_is_normal
+        lasts = self._stopped.lasts(odd)
+        if self._clears("stopped", self._stopped, not odd, odd):
+            message = (
+                "Stopping now counts as normal." if condition == "stopped" else "The machine runs again."
+            )
+            return self.incidents.clear("stopped", message, **where)
+        if not lasts:
+            return []
+        message = (
+            f"The machine seems to have stopped: it is {seen.comparison.quiet_db:.0f} dB quieter "
+            "than it ever was in training."
+        )
+        return self.incidents.raise_("stopped", message, **where)
+
+    def _follow_level(
+        self, seen: Observation, condition: Condition, where: dict[str, Any]
+    ) -> list[AlertEvent]:
+        # Only sound that is otherwise normal says anything about the gain.
+        odd = condition == "level"
+        calm = condition == "normal" and abs(seen.comparison.excess_db) < CALM * LEVEL_DB
+        if odd:
+            self._gains_db.append(seen.comparison.gain_db)
+        lasts = self._level.lasts(odd)
+        if self._clears("level", self._level, calm, odd):
+            self._gains_db.clear()
+            return self.incidents.clear("level", "The level is as it was in training again.", **where)
+        if not lasts:
+            return []
+        gain_db = round(median(g for g in self._gains_db if g * self._gains_db[-1] > 0), 1)
+        message = (
+            f"The sound is normal but {abs(gain_db):.0f} dB {'louder' if gain_db > 0 else 'quieter'} than in "
+            "training; check the microphone's gain and position."
+        )
+        return self.incidents.raise_("level", message, gain_db=gain_db, **where)
+
+    def _follow_anomaly(
+        self, seen: Observation, condition: Condition, where: dict[str, Any]
+    ) -> list[AlertEvent]:
+        # A machine that has stopped is not thereby mended.
+        odd = condition == "anomaly"
+        calm = condition != "stopped" and seen.verdict.score < CALM * self._settings.threshold
+        if odd:
+            self._odd.append(seen.example)
+        elif calm and self._odd:
+            self._odd.popleft()
+        lasts = self._anomaly.lasts(odd, seen.stretch)
+        if self._clears("anomaly", self._anomaly, calm, odd):
+            return self.incidents.clear("anomaly", "The machine sounds normal again.", **where)
+        if not lasts or "anomaly" in self.incidents.open:
+            return []
+        why = explain(seen, self._window_s, self._known_gain_db())
+        fault = self.model.faults.name(list(self._odd))
+        message = sentence(why, self._window_s, fault)
+        return self.incidents.raise_("anomaly", message, explanation=why, fault=fault, **where)

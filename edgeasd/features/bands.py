@@ -1,0 +1,113 @@
+"""A spectrogram with fine bands where machines turn, and three ways to sum it up over time."""
+
+from typing import ClassVar, Literal, Self
+
+import numpy as np
+from pydantic import Field, SerializeAsAny, model_validator
+
+from edgeasd.audio.window import RATE_HZ, Array, Window
+from edgeasd.errors import EdgeasdError
+from edgeasd.features import filterbanks
+from edgeasd.features.base import Feature, Shape
+from edgeasd.features.filterbanks import Doubles
+from edgeasd.features.spectrum import Count, Frames, FrameSeconds, Hertz, HopSeconds
+
+_LEAST_FLUX_DB = 0.1
+
+
+class Bands(Frames):
+    """Mean power in triangular bands, in dB: evenly spaced below `knee_hz`, logarithmically above.
+
+    The mel scale has its knee at 700 Hz, which lumps a shaft's rate together with its harmonics.
+    """
+
+    kind: Literal["bands"] = "bands"
+    frame_s: FrameSeconds = 0.064
+    hop_s: HopSeconds = 0.032
+    bands: Count = 64
+    low_hz: Hertz = 20.0
+    high_hz: Hertz = 6400.0
+    """Above this, the sound depends on which resampler it came through."""
+    knee_hz: float = Field(300.0, gt=0)
+
+    @model_validator(mode="after")
+    def _range_rises(self) -> Self:
+        if self.low_hz >= self.high_hz:
+            raise ValueError("low_hz must be below high_hz")
+        return self
+
+    @property
+    def corners_hz(self) -> Doubles:
+        """Shape (bands + 2,): the centres, with the outer edge at each end."""
+        knee_hz = self.knee_hz
+        return np.geomspace(self.low_hz + knee_hz, self.high_hz + knee_hz, self.bands + 2) - knee_hz
+
+    @property
+    def centres_hz(self) -> Doubles:
+        return self.corners_hz[1:-1]
+
+    def bank(self) -> Doubles:
+        away = filterbanks.bins_hz(self.fft_samples) - self.centres_hz[:, None]
+        # No slope is steeper than one bin, so no band falls between two bins.
+        widths = np.maximum(np.diff(self.corners_hz), RATE_HZ / self.fft_samples)[:, None]
+        weights = np.maximum(0, 1 + np.minimum(away / widths[:-1], -away / widths[1:]))
+        return np.asarray(weights / weights.sum(axis=1, keepdims=True))
+
+
+class OverTime(Feature):
+    """A summary of frames in dB."""
+
+    gives: ClassVar[Shape] = "vector"
+
+    of: SerializeAsAny[Feature] = Field(default_factory=Bands)
+
+    @model_validator(mode="after")
+    def _has_frames(self) -> Self:
+        if self.of.gives != "frames":
+            raise ValueError(f"'{self.of.kind}' has no frames to sum up")
+        return self
+
+    def frames(self, window: Window, least: int) -> Array:
+        if len(frames := self.of(window)) < least:
+            raise EdgeasdError(
+                f"the feature '{self.kind}' needs {least} frames; {window.duration_s:g} s gives {len(frames)}"
+            )
+        return frames
+
+
+class Energy(OverTime):
+    """Each band's mean power, in dB. A short, loud sound moves it more than it moves the mean of the dBs."""
+
+    kind: Literal["energy"] = "energy"
+
+    def compute(self, window: Window) -> Array:
+        frames = self.of(window)
+        top = frames.max(axis=0)
+        power = np.exp((frames - top) * np.float32(np.log(10) / 10)).mean(axis=0)
+        return np.asarray(top + 10 * np.log10(power), np.float32)
+
+
+class Flux(OverTime):
+    """Each band's mean step from frame to frame, itself in dB: low for a tone, high for a rattle.
+
+    It does not depend on the gain, nor on the colour of the microphone.
+    """
+
+    kind: Literal["flux"] = "flux"
+
+    def compute(self, window: Window) -> Array:
+        steps = np.diff(self.frames(window, 2), axis=0)
+        return np.asarray(10 * np.log10(np.abs(steps, out=steps).mean(axis=0) + _LEAST_FLUX_DB), np.float32)
+
+
+class Peaks(OverTime):
+    """Shape (slices, bands): each band's maximum in equal slices of the window, so no click is averaged away."""
+
+    gives: ClassVar[Shape] = "frames"
+
+    kind: Literal["peaks"] = "peaks"
+    slices: Count = 8
+
+    def compute(self, window: Window) -> Array:
+        parts = np.array_split(self.frames(window, self.slices), self.slices)
+        return np.stack([part.max(axis=0) for part in parts])

@@ -1,0 +1,65 @@
+"""The spectrum of the sound's envelope, in which a periodic knock is a row of lines."""
+
+from functools import lru_cache
+from typing import ClassVar, Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from edgeasd.audio.window import Array, Window
+from edgeasd.features.base import Feature, Shape
+from edgeasd.features.jit import kernel
+
+CARRIERS = 3
+"""The signal and its first and second differences, which stress low, middle and high frequencies."""
+EDGES_HZ = np.geomspace(0.7, 450, 97)
+
+_BLOCK = 16
+_FLOOR = 1e-12
+
+
+class Rhythm(Feature):
+    """Shape (CARRIERS * 96,): the strongest of `envelope_lines` between each two of `EDGES_HZ`."""
+
+    gives: ClassVar[Shape] = "vector"
+
+    kind: Literal["rhythm"] = "rhythm"
+
+    def compute(self, window: Window) -> Array:
+        lines = envelope_lines(window)
+        starts = np.minimum(np.rint(EDGES_HZ * window.duration_s).astype(int), lines.shape[1] - 1)
+        return np.maximum.reduceat(lines, starts, axis=1)[:, :-1].flatten()
+
+
+def envelope_lines(window: Window) -> Array:
+    """Shape (CARRIERS, bins): the depth of modulation in dB, at rates `1 / window.duration_s` apart."""
+    if "envelope_lines" not in window.cache:
+        envelopes = np.empty((CARRIERS, max(1, len(window.samples) // _BLOCK)), np.float32)
+        _envelopes(window.samples, envelopes)
+        envelopes /= envelopes.mean(axis=1, keepdims=True) + np.float32(_FLOOR)
+        depth = np.abs(np.fft.rfft((envelopes - 1) * _taper(envelopes.shape[1])))
+        window.cache["envelope_lines"] = 20 * np.log10(depth + np.float32(1e-6))
+    return window.cache["envelope_lines"]
+
+
+def edge_index(rates_hz: NDArray[np.float64]) -> NDArray[np.intp]:
+    """Which of a carrier's values in `Rhythm` holds each rate."""
+    return np.clip(np.searchsorted(EDGES_HZ, rates_hz) - 1, 0, len(EDGES_HZ) - 2)
+
+
+@lru_cache(maxsize=8)
+def _taper(length: int) -> Array:
+    return (np.hanning(length + 1)[:-1] * 4 / length).astype(np.float32)
+
+
+@kernel
+def _envelopes(samples: Array, out: Array) -> None:
+    """The RMS of each carrier, in blocks."""
+    last = before = np.float32(0)
+    for block in range(out.shape[1]):
+        plain = first = second = np.float32(0)
+        for x in samples[block * _BLOCK : (block + 1) * _BLOCK]:
+            step = x - last
+            plain, first, second = plain + x * x, first + step * step, second + (step - before) ** 2
+            last, before = x, step
+        out[0, block], out[1, block], out[2, block] = np.sqrt(plain), np.sqrt(first), np.sqrt(second)

@@ -1,0 +1,104 @@
+"""What a machine normally sounds like, in decibels that a person can be told."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from edgeasd.audio.window import Array
+from edgeasd.detectors.base import State
+from edgeasd.detectors.geometry import cover, nearest_others
+from edgeasd.model.examples import Example, stacked
+from edgeasd.model.outline import ENERGY, PEAKS, RHYTHM, SPECTRUM
+
+MOST_REFERENCES = 512
+"""For each machine, beside the pinned ones."""
+ALIKE = 5
+"""The normal windows that a window is compared with."""
+LEVEL_COST = 0.1
+"""A dB of gain counts as this much of a dB in shape when those are chosen."""
+PINNED_SCORE = 0.5
+"""What sound that a user called normal is brought down to, if the detectors could not learn it."""
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """A window beside the normal windows whose spectrum has most nearly its shape."""
+
+    gain_db: float
+    """How much louder all its bands are."""
+    excess_db: float
+    """The part of `gain_db` that is beyond the range of those windows' own levels."""
+    quiet_db: float
+    """How far its level is below the machine's quietest normal level."""
+    change_db: Array
+    """(bands,): its energy less theirs."""
+    spread_db: Array
+    """(bands,): how much their energy varies."""
+    ceiling_db: Array
+    """(bands,): their loudest frames."""
+    rhythm_db: Array
+    """Their strongest envelope lines, as `Rhythm` lays them out."""
+
+
+def fit_profile(examples: Sequence[Example], scores: Sequence[float]) -> State:
+    """For one machine. `scores` are those of its pinned examples, in order, under the finished model."""
+    plain = [example for example in examples if not example.pinned]
+    pinned = [example for example in examples if example.pinned]
+    levels_dbfs = np.sort([example.level_dbfs for example in plain])
+    # The second quietest, so that one drop-out does not make stopping normal.
+    quietest_dbfs = min([levels_dbfs[min(1, len(plain) - 1)], *(example.level_dbfs for example in pinned)])
+    kept = [*(plain[i] for i in cover(stacked(plain, SPECTRUM), MOST_REFERENCES)), *pinned]
+    spectra = stacked(kept, SPECTRUM)
+    return State(
+        {
+            "spectra": spectra,
+            "energies": stacked(kept, ENERGY),
+            "ceilings": stacked(kept, PEAKS).max(axis=1),
+            "rhythms": stacked(kept, RHYTHM),
+            "quietest_dbfs": np.array(quietest_dbfs),
+            "spacing": np.median(nearest_others(spectra, ALIKE)[1]),
+            "allowances": np.maximum(0, np.array(scores, float) - PINNED_SCORE),
+        }
+    )
+
+
+class Profile:
+    def __init__(self, state: State) -> None:
+        self._arrays = state.arrays
+        self._spectra: Array = state.arrays["spectra"]
+        self._means = self._spectra.mean(axis=1)
+        self._shapes = self._spectra - self._means[:, None]
+
+    def compare(self, example: Example) -> Comparison:
+        spectrum = example.features[SPECTRUM]
+        shape_db = np.abs(self._shapes - (spectrum - spectrum.mean())).mean(axis=1)
+        costs = shape_db + LEVEL_COST * np.abs(self._means - spectrum.mean())
+        alike = np.argsort(costs)[:ALIKE]
+        # A state that was heard only once or twice is not made up to five with another.
+        alike = alike[costs[alike] <= 2 * costs[alike[0]] + 0.5]
+        # The median band ignores a fault that sits in a few of them.
+        gains_db = np.sort(spectrum - self._spectra[alike], axis=1)[:, len(spectrum) // 2]
+        energies = self._arrays["energies"][alike]
+        return Comparison(
+            gain_db=float(np.sort(gains_db)[len(alike) // 2]),
+            excess_db=float(np.clip(0, gains_db.min(), gains_db.max())),
+            quiet_db=float(self._arrays["quietest_dbfs"]) - example.level_dbfs,
+            change_db=example.features[ENERGY] - energies.mean(axis=0),
+            spread_db=energies.std(axis=0),
+            ceiling_db=self._arrays["ceilings"][alike].max(axis=0),
+            rhythm_db=self._arrays["rhythms"][alike].max(axis=0),
+        )
+
+    def allowance(self, example: Example) -> float:
+        """What to take off the score of a window that is like a pinned one and unlike the rest.
+
+        A few windows teach most detectors nothing, and a user's word must hold for every recipe.
+        """
+        allowances = self._arrays["allowances"]
+        if not allowances.any():
+            return 0.0
+        distances = np.linalg.norm(self._spectra - example.features[SPECTRUM], axis=1)
+        plain, pinned = np.split(distances, [-len(allowances)])
+        near = pinned <= max(plain.min() / 2, min(plain.min(), 2 * float(self._arrays["spacing"])))
+        return float(allowances[near].max(initial=0))

@@ -1,0 +1,124 @@
+"""What a model was trained on, and how far to trust it."""
+
+import math
+from collections.abc import Mapping, Sequence
+
+from edgeasd.model.calibration import Calibration
+from edgeasd.model.examples import Baseline, Example, by_machine
+from edgeasd.model.states import HeardState, heard_states
+from edgeasd.spec import Spec
+
+FIRM_S = 600.0
+FIRM_WINDOWS = 60
+_LISTED = 20
+_PHRASES = {
+    "unusable": "with no sound from a working microphone",
+    "silence": "of silence",
+    "duplicate": "that repeat others",
+    "noise": "of passing noise",
+}
+
+
+class Aside(Spec):
+    recording: str
+    offset_s: float
+    reason: str
+
+
+class Summary(Spec):
+    heard_s: float
+    windows: int
+    """Those that the model was fitted to."""
+    recordings: int
+    set_aside: dict[str, int]
+    """Windows, by reason: `unusable`, `silence`, `duplicate` or `noise`."""
+    first_set_aside: list[Aside]
+    states: list[HeardState]
+    """Empty for a model of several machines."""
+    false_positive_rate: float
+    """The share of healthy windows to expect over the default threshold, if the sound stays as it was."""
+    false_positive_bound: float
+    """The most that this share can be, at 95% confidence, from counting held-out windows alone."""
+    firm: bool
+    """Whether there was enough sound for a firm threshold."""
+    notes: list[str]
+    """All this, as sentences for the user."""
+
+
+def summarise(
+    baseline: Baseline, kept: Sequence[Example], aside: Mapping[Example, str], calibration: Calibration
+) -> Summary:
+    window_s = baseline.recipe.window_s
+    counts = {
+        reason: dict(baseline.dropped).get(reason, 0) + list(aside.values()).count(reason)  # type: ignore[call-overload]
+        for reason in _PHRASES
+    } | {"unusable": baseline.unusable}
+    counts = {reason: count for reason, count in counts.items() if count}
+    states = heard_states(kept) if len(by_machine(kept)) == 1 else []
+    scales = calibration.scales.values()
+    rate = max(scale.rate for scale in scales)
+    bound = max(rate, *(_upper_bound(scale.over, scale.windows) for scale in scales))
+    held = min(scale.windows for scale in scales)
+    used_s = window_s * min(sum(e.weight for e in group) for group in by_machine(kept).values())
+    firm = held >= FIRM_WINDOWS and used_s >= FIRM_S
+
+    notes = []
+    if counts:
+        parts = [
+            f"{count} {'window' if count == 1 else 'windows'} {_PHRASES[r]}" for r, count in counts.items()
+        ]
+        notes.append(f"Set aside {', '.join(parts)}.")
+    if len(states) > 1:
+        parts = [f"{state.level_dbfs:.0f} dBFS for {_percent(state.share)} of the time" for state in states]
+        notes.append(f"Heard {len(states)} states: {', '.join(parts)}.")
+    elif states:
+        notes.append(
+            f"Heard one state, at {states[0].level_dbfs:.0f} dBFS. If the machine has others "
+            "(off, idle, another load), train on them too, or they will raise alerts."
+        )
+    notes.append(
+        f"Expect {'under 0.1%' if rate < 0.001 else 'about ' + _percent(rate)} of healthy windows over the "
+        f"threshold while the machine and its surroundings sound as they did; the {held} windows that were "
+        f"held out in turn can vouch for no less than {_percent(bound)} (95% confidence). "
+        "An alert takes several such windows together."
+    )
+    if not firm:
+        needed_s = max(FIRM_S, FIRM_WINDOWS * window_s)
+        notes.append(
+            f"This is too little sound for a firm threshold, so it is set wide and a faint fault may pass. "
+            f"Give it {needed_s / 60:g} minutes or more; a whole working day is best."
+        )
+    return Summary(
+        heard_s=baseline.heard * window_s,
+        windows=len(kept),
+        recordings=len({example.recording for example in baseline.examples if not example.label}),
+        set_aside=counts,
+        first_set_aside=[
+            Aside(recording=e.recording, offset_s=e.offset_s, reason=aside[e])
+            for e in sorted(aside, key=lambda example: example.position)[:_LISTED]
+        ],
+        states=states,
+        false_positive_rate=rate,
+        false_positive_bound=bound,
+        firm=firm,
+        notes=notes,
+    )
+
+
+def _percent(share: float) -> str:
+    return f"{share:.0%}" if share >= 0.03 else f"{share:.1%}"
+
+
+def _upper_bound(count: int, trials: int) -> float:
+    """Clopper and Pearson's one-sided 95% limit for a rate, by bisection."""
+    low, high = count / trials, 1.0
+    ways = [
+        math.lgamma(trials + 1) - math.lgamma(k + 1) - math.lgamma(trials - k + 1) for k in range(count + 1)
+    ]
+    while high - low > 1e-6:
+        rate = (low + high) / 2
+        chance = sum(
+            math.exp(w + k * math.log(rate) + (trials - k) * math.log1p(-rate)) for k, w in enumerate(ways)
+        )
+        low, high = (rate, high) if chance > 0.05 else (low, rate)
+    return high

@@ -1,0 +1,93 @@
+"""Why a window is anomalous, in fields and in one sentence."""
+
+import numpy as np
+
+from edgeasd.model.outline import BANDS
+from edgeasd.model.profile import Comparison
+from edgeasd.monitor.events import BandChange, Explanation
+from edgeasd.monitor.observation import Observation
+
+MOST_BANDS = 3
+LEAST_CHANGE_DB = 1.0
+LEAST_DEVIATIONS = 2.5
+NAMED_SHARE = 0.2
+"""A detector with less is left out of the sentence."""
+THROUGHOUT = 0.8
+
+
+def explain(seen: Observation, window_s: float, gain_db: float) -> Explanation:
+    """`gain_db` is a change of gain that has been reported already, and is no part of the fault."""
+    scores = seen.verdict.detectors
+    parts = {name: max(score, 0.0) ** 2 for name, score in scores.items()}
+    total = sum(parts.values())
+    start_s, end_s = seen.stretch or (0.0, window_s)
+    return Explanation(
+        detectors={
+            n: parts[n] / total if total else 1 / len(parts) for n in sorted(parts, key=lambda n: -scores[n])
+        },
+        bands=_bands(seen.comparison, gain_db),
+        knock_hz=seen.knock_hz and round(seen.knock_hz, 2),
+        start_s=round(start_s, 1),
+        end_s=round(end_s, 1),
+    )
+
+
+def _bands(comparison: Comparison, gain_db: float) -> list[BandChange]:
+    """The most unusual changes, each as the bands around a peak that have moved at least half as far."""
+    change_db = comparison.change_db - gain_db
+    deviations = np.abs(change_db) / np.hypot(comparison.spread_db, LEAST_CHANGE_DB / LEAST_DEVIATIONS)
+    # Sure and large both count: alone, the first picks trifles in steady bands.
+    claims = np.where(deviations >= LEAST_DEVIATIONS, np.sqrt(deviations) * np.abs(change_db), 0)
+    least = claims.max() / 4
+    corners_hz = BANDS.corners_hz
+    edges_hz = (corners_hz[:-1] + corners_hz[1:]) / 2
+    free = np.ones(len(change_db), bool)
+    found: list[BandChange] = []
+    while len(found) < MOST_BANDS and (claims * free).max() > least:
+        peak = int((claims * free).argmax())
+        outside = np.flatnonzero(~free | (change_db / change_db[peak] < 0.5))
+        low, high = (
+            outside[outside < peak].max(initial=-1) + 1,
+            outside[outside > peak].min(initial=len(free)),
+        )
+        moved_db = change_db[low:high]
+        found.append(
+            BandChange(
+                low_hz=round(edges_hz[low]),
+                high_hz=round(edges_hz[high]),
+                change_db=round(float(moved_db[np.abs(moved_db).argmax()]), 1),
+            )
+        )
+        free[max(0, low - 2) : high + 2] = False
+    return found
+
+
+def sentence(why: Explanation, window_s: float, fault: str | None) -> str:
+    """`fault` is the likely known fault, `unknown`, or None if the model knows of none."""
+    changes = [
+        f"{abs(band.change_db):.0f} dB {'louder' if band.change_db > 0 else 'quieter'} at {_range(band)}"
+        for band in why.bands
+    ]
+    if why.knock_hz:
+        changes.append(f"a new knock {why.knock_hz:.1f} times a second")
+    when = f"from {why.start_s:g} to {why.end_s:g} s into the window"
+    if why.end_s - why.start_s >= THROUGHOUT * window_s:
+        when = "throughout the window"
+    names = [name for i, (name, share) in enumerate(why.detectors.items()) if not i or share >= NAMED_SHARE]
+    known = {None: "", "unknown": "; it matches no known fault"}.get(
+        fault, f"; it sounds like the known fault '{fault}'"
+    )
+    return (
+        f"The machine sounds wrong: {_listed(changes) or 'its character has changed, though no band stands out'}"
+        f", {when} (heard by {_listed(names)}){known}."
+    )
+
+
+def _range(band: BandChange) -> str:
+    if band.low_hz >= 1000:
+        return f"{band.low_hz / 1000:.1f}-{band.high_hz / 1000:.1f} kHz"
+    return f"{band.low_hz}-{band.high_hz} Hz"
+
+
+def _listed(items: list[str]) -> str:
+    return " and ".join(filter(None, [", ".join(items[:-1]), *items[-1:]]))

@@ -1,0 +1,48 @@
+"""Finding a periodic knock that normal sound does not have."""
+
+import numpy as np
+
+from edgeasd.audio.window import Array, Window
+from edgeasd.features.rhythm import CARRIERS, EDGES_HZ, edge_index, envelope_lines
+
+NEW_DB = 5.0
+"""A line must be this far above the strongest that normal sound has near its rate."""
+CLEAR_DB = 12.0
+"""And this far above the envelope's noise around it."""
+HARMONICS = 6
+LEAST_KNOCKS = 5
+_FLOOR_BINS = 40
+
+
+def new_knock_hz(window: Window, normal_db: Array) -> float | None:
+    """The rate of a new row of envelope lines, if there is one. `normal_db` is laid out as `Rhythm` is."""
+    lines = envelope_lines(window)
+    bins = min(lines.shape[1], int(EDGES_HZ[-1] * window.duration_s)) // _FLOOR_BINS * _FLOOR_BINS
+    lines = lines[:, :bins]
+    floor = np.median(lines.reshape(CARRIERS, -1, _FLOOR_BINS), axis=2).repeat(_FLOOR_BINS, axis=1)
+    # A machine's own lines wander a little, so each counts for the rates on either side too.
+    normal = np.pad(normal_db.reshape(CARRIERS, -1), ((0, 0), (1, 1)), "edge")
+    normal = np.maximum.reduce([normal[:, :-2], normal[:, 1:-1], normal[:, 2:]])
+    usual = normal[:, edge_index(np.arange(bins) / window.duration_s)]
+    margins = np.minimum(lines - usual - NEW_DB, lines - floor - CLEAR_DB)
+    carrier = np.maximum(margins, 0).sum(axis=1).argmax()
+    depth, new, clear = lines[carrier], margins[carrier] > 0, (lines - floor)[carrier]
+    peaks = 1 + np.flatnonzero((depth[1:-1] > depth[:-2]) & (depth[1:-1] >= depth[2:]))
+    peaks = peaks[(peaks >= LEAST_KNOCKS) & (clear[peaks] > CLEAR_DB / 2)]
+    below, top, above = depth[peaks - 1], depth[peaks], depth[peaks + 1]
+    places = peaks + (above - below) / (2 * (2 * top - below - above))
+    found = places[new[peaks]]
+    if len(found) < 2:
+        return None
+    # Two tones that beat give one line; a knock gives several, at multiples of its rate.
+    strength = 10 ** (depth[peaks][new[peaks]] / 20)
+    orders = np.rint(found / places[:, None])
+    fits = (orders >= 1) & (np.abs(found - orders * places[:, None]) <= 0.5 + 0.1 * orders)
+    fits &= orders <= HARMONICS
+    support = (fits * strength).sum(axis=1) * (fits.sum(axis=1) >= 2)
+    support *= depth[peaks] > (depth[peaks][new[peaks]] + np.where(fits, 0, -np.inf)).max(axis=1) - 10
+    if not support.any():
+        return None
+    best = np.flatnonzero(support >= 0.5 * support.max())[0]
+    row = fits[best]
+    return float(found[row].sum() / orders[best, row].sum() / window.duration_s)

@@ -1,0 +1,72 @@
+"""All the heavy work on one window. It is pure, so windows can be observed in parallel."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from edgeasd.audio.window import Array, Window
+from edgeasd.model.examples import Example
+from edgeasd.model.model import Model, Verdict
+from edgeasd.model.outline import BANDS
+from edgeasd.model.profile import Comparison
+from edgeasd.monitor.knocks import new_knock_hz
+from edgeasd.monitor.policy import Stretch
+from edgeasd.monitor.settings import MOST_SENSITIVITY
+
+LEAST_GAIN_DB = 0.5
+LOUD_DB = 3.0
+"""Above the loudest normal frames, in the mean of a frame's worst bands."""
+_WORST_BANDS = 4
+
+
+@dataclass(frozen=True)
+class Observation:
+    example: Example
+    verdict: Verdict
+    """Of the sound as it is, or with its gain undone if that makes it more normal."""
+    comparison: Comparison
+    stretch: Stretch | None = None
+    """The odd part of the window. This and the knock are sought only where some sensitivity would alert."""
+    knock_hz: float | None = None
+
+
+@dataclass(frozen=True)
+class Deafness:
+    """A window that held no sound from a working microphone."""
+
+    fault: str
+    source: str
+    offset_s: float
+
+
+def observe(model: Model, window: Window) -> Observation | Deafness:
+    if window.fault:
+        return Deafness(window.fault, window.source, window.offset_s)
+    example = model.extract(window)
+    verdict = model.judge(example)
+    comparison = model.profile.compare(example)
+    undone_db = 0.0
+    if verdict.score * MOST_SENSITIVITY > 1 and abs(comparison.gain_db) >= LEAST_GAIN_DB:
+        # The detectors hear loudness, which helps them. A mere change of gain is taken out here instead.
+        samples = window.samples * np.float32(10 ** (-comparison.gain_db / 20))
+        levelled = model.judge(model.extract(Window(samples)))
+        if levelled.score < verdict.score:
+            verdict, undone_db = levelled, comparison.gain_db
+    if verdict.score * MOST_SENSITIVITY <= 1:
+        return Observation(example, verdict, comparison)
+    stretch = _stretch(window, comparison.ceiling_db + np.float32(min(undone_db, 0)), verdict.by_time)
+    return Observation(example, verdict, comparison, stretch, new_knock_hz(window, comparison.rhythm_db))
+
+
+def _stretch(window: Window, ceiling_db: Array, by_time: Array | None) -> Stretch:
+    """From the first odd moment to the last: by the frames that are too loud, else by the detectors."""
+    evidence = np.sort(BANDS(window) - ceiling_db, axis=1)[:, -_WORST_BANDS:].mean(axis=1)
+    if evidence.max() > 2 * LOUD_DB:
+        odd = evidence > max(LOUD_DB, evidence.max() / 3)
+    elif by_time is not None:
+        odd = by_time >= by_time.max() / 2
+    else:
+        odd = np.ones(1, bool)
+    found = np.flatnonzero(odd) if odd.any() else np.arange(len(odd))
+    slice_s = window.duration_s / len(odd)
+    return float(found[0] * slice_s), float((found[-1] + 1) * slice_s)
