@@ -27,14 +27,15 @@ _FRAMING = SlidingWindow(0.025, 0.01, "hanning")
 
 
 def nearest(references, query):
-    half_norms = (references**2).sum(axis=2) / 2
+    # With the norms as one more dimension, the product needs no second pass before the argmax.
+    extended = np.dstack([references, -(references**2).sum(axis=2) / 2]).transpose(0, 2, 1).copy()
     scores = np.empty((len(query), references.shape[1]), np.float32)
-    rows = np.arange(len(query))
+    rows, ones = np.arange(len(query)), np.ones((len(query), 1), np.float32)
 
     def matmul():
-        found, own = [], (query**2).sum(axis=1)
-        for template, half in zip(references, half_norms, strict=True):
-            np.subtract(np.matmul(query, template.T, out=scores), half, out=scores)
+        found, own, left = [], (query**2).sum(axis=1), np.hstack([query, ones])
+        for template in extended:
+            np.matmul(left, template, out=scores)
             best = scores.argmax(axis=1)
             found.append((best, np.sqrt(np.abs(own - 2 * scores[rows, best]))))
         return found

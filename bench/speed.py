@@ -85,7 +85,7 @@ def features() -> Iterator[Row]:
 
 
 def embeddings() -> Iterator[Row]:
-    spec, stage = Lfcc(deltas=2), Fisher()
+    spec, stage = Lfcc(coefficients=30, deltas=2), Fisher()
     mixture = background_model([compute(spec, pump(240, seed=1))], stage.components)
     fisher = stage.load(stage.encoder(mixture))
     for duration_s in DURATIONS_S:

@@ -9,6 +9,7 @@ from edgeasd.audio.window import RATE_HZ, Array, Window
 from edgeasd.errors import EdgeasdError
 from edgeasd.features import filterbanks
 from edgeasd.features.base import Feature, Shape
+from edgeasd.features.columns import maxima, means
 from edgeasd.features.filterbanks import Doubles
 from edgeasd.features.spectrum import Count, Frames, FrameSeconds, Hertz, HopSeconds
 
@@ -82,8 +83,8 @@ class Energy(OverTime):
 
     def compute(self, window: Window) -> Array:
         frames = self.of(window)
-        top = frames.max(axis=0)
-        power = np.exp((frames - top) * np.float32(np.log(10) / 10)).mean(axis=0)
+        top = maxima(frames)[0]
+        power = means(np.exp((frames - top) * np.float32(np.log(10) / 10)))
         return np.asarray(top + 10 * np.log10(power), np.float32)
 
 
@@ -97,11 +98,11 @@ class Flux(OverTime):
 
     def compute(self, window: Window) -> Array:
         steps = np.diff(self.frames(window, 2), axis=0)
-        return np.asarray(10 * np.log10(np.abs(steps, out=steps).mean(axis=0) + _LEAST_FLUX_DB), np.float32)
+        return np.asarray(10 * np.log10(means(np.abs(steps, out=steps)) + _LEAST_FLUX_DB), np.float32)
 
 
 class Peaks(OverTime):
-    """Shape (slices, bands): each band's maximum in equal slices of the window, so no click is averaged away."""
+    """Shape (slices, bands): the maxima of equal slices of the window, so no click is averaged away."""
 
     gives: ClassVar[Shape] = "frames"
 
@@ -109,5 +110,4 @@ class Peaks(OverTime):
     slices: Count = 8
 
     def compute(self, window: Window) -> Array:
-        parts = np.array_split(self.frames(window, self.slices), self.slices)
-        return np.stack([part.max(axis=0) for part in parts])
+        return maxima(self.frames(window, self.slices), self.slices)

@@ -22,6 +22,18 @@ def moments(frames: Array) -> tuple[Array, Array]:
     return mean, deviation
 
 
+def maxima(frames: Array, slices: int = 1) -> Array:
+    """Shape (slices, dimensions). Slices are those of `numpy.array_split`, and none may be empty."""
+    out = np.full((slices, frames.shape[1]), -np.inf, np.float32)
+    _maxima(frames, out)
+    return out
+
+
+def means(frames: Array) -> Array:
+    """Each column's mean, to float32 accuracy only, but several times faster than `mean(axis=0)`."""
+    return np.full(len(frames), 1 / len(frames), np.float32) @ frames
+
+
 def standardised(frames: Array) -> Array:
     mean, deviation = moments(frames)
     out = frames - mean
@@ -65,6 +77,16 @@ def _moments(frames: Array, out: NDArray[np.float64]) -> None:
     for d in range(dims):
         mean = sums[d] / count
         sums[d], squares[d] = first[d] + mean, np.sqrt(abs(squares[d] / count - mean * mean))
+
+
+@kernel
+def _maxima(frames: Array, out: Array) -> None:
+    size, longer = divmod(len(frames), len(out))
+    for part in range(len(out)):
+        start = part * size + min(part, longer)
+        for t in range(start, start + size + (part < longer)):
+            for d in range(frames.shape[1]):
+                out[part, d] = max(out[part, d], frames[t, d])
 
 
 @kernel

@@ -14,12 +14,13 @@ from typing import Any, ParamSpec, TypeVar, cast
 
 import numba
 import numpy as np
-from numba.core import caching, registry, runtime, serialize, types
+from numba.core import caching, registry, serialize, types
+from numba.core.runtime.nrt import rtsys
 
 P = ParamSpec("P")
 R = TypeVar("R")
 
-_OPTIONS = {"nopython": True, "nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+_OPTIONS: dict[str, Any] = {"nopython": True, "nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
 _DIGEST_BYTES = hashlib.sha256().digest_size
 
 KERNELS: list[Any] = []
@@ -28,28 +29,28 @@ KERNELS: list[Any] = []
 
 def kernel(function: Callable[P, R]) -> Callable[P, R]:
     """Compile at the first call, or load from the cache. Arithmetic is strict: no `fastmath`."""
-    dispatcher = _Dispatcher(function, targetoptions=dict(_OPTIONS))
+    dispatcher: Any = _Dispatcher(function, targetoptions=dict(_OPTIONS))
     # numba raises this when no folder is writable. Each start then compiles.
     with contextlib.suppress(RuntimeError):
-        dispatcher._cache = _Cache(function)
+        dispatcher._cache = _Cache(function)  # type: ignore[no-untyped-call]
     KERNELS.append(dispatcher)
     return cast(Callable[P, R], dispatcher)
 
 
 def inline(function: Callable[P, R]) -> Callable[P, R]:
     """A part of a kernel, which only kernels can call and which allocates nothing."""
-    compiled = numba.jit(**_OPTIONS, forceinline=True, no_cpython_wrapper=True, _nrt=False)(function)
-    return cast(Callable[P, R], compiled)
+    options: Any = _OPTIONS | {"forceinline": True, "no_cpython_wrapper": True, "_nrt": False}
+    return cast(Callable[P, R], numba.jit(**options)(function))
 
 
-class _Dispatcher(registry.CPUDispatcher):  # type: ignore[misc]
+class _Dispatcher(registry.CPUDispatcher):
     def _compile_for_args(self, *args: Any) -> Any:
         """Give a read-only array to the version for writable ones, in place of compiling another."""
         found = (self.typeof_pyval(arg) for arg in args)
         return self.compile(tuple(t.copy(readonly=False) if isinstance(t, types.Array) else t for t in found))
 
 
-class _Cache(caching.FunctionCache):  # type: ignore[misc]
+class _Cache(caching.FunctionCache):
     """One checksummed file for each signature, in the folder that numba chooses.
 
     numba's own files have no checksum, and go stale when code in another file changes.
@@ -64,7 +65,7 @@ class _Cache(caching.FunctionCache):  # type: ignore[misc]
         if stored[:_DIGEST_BYTES] != self._digest(payload):
             return None
         # numba would load its whole compiler here, scipy.linalg included. Machine code needs only this.
-        runtime.rtsys.initialize(target_context)
+        rtsys.initialize(target_context)
         return self._impl.rebuild(target_context, pickle.loads(payload))
 
     def save_overload(self, sig: Any, data: Any) -> None:

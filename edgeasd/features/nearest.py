@@ -90,4 +90,4 @@ def _measure_all(
                 nearest = frame if square < best else nearest
                 best = min(best, square)
             squares[template, q], indices[template, q] = best, nearest
-    return indices.size * length
+    return int(indices.size * length)

@@ -7,7 +7,7 @@ from pydantic import Field, SerializeAsAny, model_validator
 
 from edgeasd.audio.window import Array, Window
 from edgeasd.features.base import Feature, Shape
-from edgeasd.features.columns import moments, ranked
+from edgeasd.features.columns import maxima, moments, ranked
 
 
 class Pooled(Feature):
@@ -31,8 +31,7 @@ class Pooled(Feature):
 
     def compute(self, window: Window) -> Array:
         if self.statistic == "max":
-            highest: Array = self.of(window).max(axis=0)
-            return highest
+            return maxima(self.of(window)).ravel()
         if self.statistic != "quantile":
             mean, deviation = moments(self.of(window))
             return mean if self.statistic == "mean" else deviation

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from edgeasd.audio.window import Array, Window
 from edgeasd.features.base import Feature, Shape
 from edgeasd.features.jit import kernel
+from edgeasd.features.simd import load, total
 
 CARRIERS = 3
 """The signal and its first and second differences, which stress low, middle and high frequencies."""
@@ -34,10 +35,17 @@ class Rhythm(Feature):
 def envelope_lines(window: Window) -> Array:
     """Shape (CARRIERS, bins): the depth of modulation in dB, at rates `1 / window.duration_s` apart."""
     if "envelope_lines" not in window.cache:
-        envelopes = np.empty((CARRIERS, max(1, len(window.samples) // _BLOCK)), np.float32)
-        _envelopes(window.samples, envelopes)
+        # NumPy vectorises its FFT across four rows, so a spare one saves time.
+        envelopes = np.zeros((4, max(1, len(window.samples) // _BLOCK)), np.float32)
+        head = np.zeros(2 + _BLOCK, np.float32)
+        head[2 : 2 + len(window.samples)] = window.samples[:_BLOCK]
+        _powers(head, 0, envelopes)
+        _powers(window.samples[_BLOCK - 2 :], 1, envelopes)
+        np.sqrt(envelopes, out=envelopes)
         envelopes /= envelopes.mean(axis=1, keepdims=True) + np.float32(_FLOOR)
-        depth = np.abs(np.fft.rfft((envelopes - 1) * _taper(envelopes.shape[1])))
+        envelopes -= 1
+        envelopes *= _taper(envelopes.shape[1])
+        depth = np.abs(np.fft.rfft(envelopes, norm="forward")[:CARRIERS])
         window.cache["envelope_lines"] = 20 * np.log10(depth + np.float32(1e-6))
     return window.cache["envelope_lines"]
 
@@ -49,17 +57,20 @@ def edge_index(rates_hz: NDArray[np.float64]) -> NDArray[np.intp]:
 
 @lru_cache(maxsize=8)
 def _taper(length: int) -> Array:
-    return (np.hanning(length + 1)[:-1] * 4 / length).astype(np.float32)
+    return (np.hanning(length + 1)[:-1] * 4).astype(np.float32)
 
 
 @kernel
-def _envelopes(samples: Array, out: Array) -> None:
-    """The RMS of each carrier, in blocks."""
-    last = before = np.float32(0)
-    for block in range(out.shape[1]):
-        plain = first = second = np.float32(0)
-        for x in samples[block * _BLOCK : (block + 1) * _BLOCK]:
-            step = x - last
-            plain, first, second = plain + x * x, first + step * step, second + (step - before) ** 2
-            last, before = x, step
-        out[0, block], out[1, block], out[2, block] = np.sqrt(plain), np.sqrt(first), np.sqrt(second)
+def _powers(samples: Array, first: int, out: Array) -> None:
+    """Each carrier's sum of squares in blocks, from block `first`, which starts two samples in."""
+    for block in range((len(samples) - 2) // _BLOCK):
+        at = block * _BLOCK
+        before, last, x = (
+            load(samples, at, _BLOCK),
+            load(samples, at + 1, _BLOCK),
+            load(samples, at + 2, _BLOCK),
+        )
+        step = x - last
+        bend = step - (last - before)
+        column = first + block
+        out[0, column], out[1, column], out[2, column] = total(x * x), total(step * step), total(bend * bend)

@@ -10,11 +10,13 @@ from typing import Any
 
 import numpy as np
 from llvmlite import ir
-from numba.core import cgutils, codegen, config, types
+from numba.core import cgutils, registry, types
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
-_FLAGS = (codegen.get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES).split(",")
-CPU_FEATURES = frozenset(flag[1:] for flag in _FLAGS if flag.startswith("+"))
+_TARGET: Any = registry.cpu_target.target_context.codegen().magic_tuple()
+CPU_NAME: str = _TARGET[1]
+CPU_FEATURES = frozenset(flag[1:] for flag in _TARGET[2].split(",") if flag.startswith("+"))
+"""What numba compiles for."""
 
 LANES = 16 if "avx512f" in CPU_FEATURES else 8 if "avx" in CPU_FEATURES else 4
 """float32 values in one register."""
@@ -24,17 +26,17 @@ WIDE = LANES * (4 if CPU_FEATURES & {"avx512f", "neon"} else 2)
 I32 = ir.IntType(32)
 
 
-class Vector(types.Type):  # type: ignore[misc]
+class Vector(types.Type):
     def __init__(self, dtype: Any, lanes: int) -> None:
         self.dtype, self.lanes = dtype, lanes
         super().__init__(f"Vector({dtype}, {lanes})")
 
 
 @register_model(Vector)
-class _VectorModel(models.PrimitiveModel):  # type: ignore[misc]
+class _VectorModel(models.PrimitiveModel):
     def __init__(self, manager: Any, vector: Vector) -> None:
         element = manager.lookup(vector.dtype).get_value_type()
-        super().__init__(manager, vector, ir.VectorType(element, vector.lanes))
+        super().__init__(manager, vector, ir.VectorType(element, vector.lanes))  # type: ignore[no-untyped-call]
 
 
 def aligned(size: int, dtype: Any = np.float32) -> Any:
@@ -49,6 +51,11 @@ def round_up(count: int, step: int) -> int:
 
 
 # What follows down to the next heading emits LLVM instructions, for use inside intrinsics.
+
+
+def instruction(define: Callable[..., Any]) -> Any:
+    """A numba intrinsic: `define` takes the arguments' types, and gives a signature and a code generator."""
+    return intrinsic(prefer_literal=True)(define)
 
 
 def address(context: Any, builder: Any, array_type: Any, array: Any, at: Any) -> Any:
@@ -124,7 +131,7 @@ def _fold(emit: Callable[[Any, Any, Any], Any], lanes: int | None = None) -> Any
 
         return (Vector(vector.dtype, lanes) if lanes else vector.dtype)(vector), generate
 
-    return intrinsic(fold)
+    return instruction(fold)
 
 
 # What follows is called from kernels.
@@ -145,7 +152,7 @@ least = _fold(lambda builder, a, b: call(builder, "llvm.minnum.{}", a, b, flags=
 least_by_lane = _fold(lambda builder, a, b: call(builder, "llvm.minnum.{}", a, b, flags=_ORDERED), LANES)
 
 
-@intrinsic(prefer_literal=True)
+@instruction
 def load(_: Any, array: Any, at: Any, lanes: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         return read(builder, address(context, builder, array, *args[:2]), lanes.literal_value)
@@ -153,7 +160,7 @@ def load(_: Any, array: Any, at: Any, lanes: Any) -> Any:
     return Vector(array.dtype, lanes.literal_value)(array, types.intp, lanes), generate
 
 
-@intrinsic
+@instruction
 def store(_: Any, array: Any, at: Any, vector: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
         write(builder, address(context, builder, array, *args[:2]), args[2])
@@ -161,7 +168,7 @@ def store(_: Any, array: Any, at: Any, vector: Any) -> Any:
     return types.void(array, types.intp, Vector(array.dtype, vector.lanes)), generate
 
 
-@intrinsic
+@instruction
 def item(_: Any, array: Any, at: Any) -> Any:
     """One element, without the test for a negative index."""
 
@@ -171,7 +178,7 @@ def item(_: Any, array: Any, at: Any) -> Any:
     return array.dtype(array, types.intp), generate
 
 
-@intrinsic(prefer_literal=True)
+@instruction
 def full(_: Any, value: Any, lanes: Any) -> Any:
     """A float32 vector of one value."""
 
@@ -181,7 +188,7 @@ def full(_: Any, value: Any, lanes: Any) -> Any:
     return Vector(types.float32, lanes.literal_value)(types.float32, lanes), generate
 
 
-@intrinsic
+@instruction
 def convert(_: Any, vector: Any, dtype: Any) -> Any:
     """Floats as a wider float type, or whole floats as a narrow integer type, wrapping round."""
     result = Vector(dtype.instance_type, vector.lanes)
@@ -195,7 +202,7 @@ def convert(_: Any, vector: Any, dtype: Any) -> Any:
     return result(vector, dtype), generate
 
 
-@intrinsic
+@instruction
 def frexp(_: Any, vector: Any) -> Any:
     """Positive, normal float32 values as (m, e), where each is m * 2**e and m is within sqrt(2) of 1."""
 
@@ -211,7 +218,7 @@ def frexp(_: Any, vector: Any) -> Any:
     return types.UniTuple(vector, 2)(vector), generate
 
 
-@intrinsic
+@instruction
 def at_most(_: Any, vector: Any, limit: Any) -> Any:
     """An int64 with bit i set where lane i is at most `limit`."""
 
@@ -222,7 +229,7 @@ def at_most(_: Any, vector: Any, limit: Any) -> Any:
     return types.int64(vector, vector.dtype), generate
 
 
-@intrinsic
+@instruction
 def lowest_bit(_: Any, bits: Any) -> Any:
     """The position of the lowest set bit, of which there must be one."""
     return types.int64(types.int64), lambda _, builder, __, args: builder.cttz(args[0], cgutils.true_bit)

@@ -4,17 +4,17 @@ from pathlib import Path
 from typing import Any
 
 from llvmlite import ir
-from llvmlite.binding import get_host_cpu_name
-from numba.core import cgutils, config, types
-from numba.extending import intrinsic
+from numba.core import cgutils, types
 
 from edgeasd.features.simd import (
     CPU_FEATURES,
+    CPU_NAME,
     I32,
     LANES,
     Vector,
     address,
     call,
+    instruction,
     read,
     shuffle,
     spread,
@@ -26,9 +26,8 @@ _ARM = "neon" in CPU_FEATURES
 
 def _has_sdot() -> bool:
     """LLVM lists no such feature on Arm. It infers it from the core's name, so it must know the core."""
-    named = (config.CPU_NAME or get_host_cpu_name()) != "generic"
     cpuinfo = Path("/proc/cpuinfo")
-    return named and cpuinfo.exists() and "asimddp" in cpuinfo.read_text()
+    return CPU_NAME != "generic" and cpuinfo.exists() and "asimddp" in cpuinfo.read_text()
 
 
 BYTE_DOT = _has_sdot() if _ARM else bool(CPU_FEATURES & {"avx512vnni", "avxvnni"})
@@ -48,7 +47,7 @@ def _float_dot(builder: Any, sums: Any, row: Any, columns: Any) -> Any:
     return call(builder, "llvm.fmuladd.{}", row, columns, sums)
 
 
-@intrinsic(prefer_literal=True)
+@instruction
 def products(
     _: Any, start: Any, rows: Any, rows_at: Any, height: Any, columns: Any, columns_at: Any, steps: Any
 ) -> Any:
@@ -105,7 +104,7 @@ def _join(builder: Any, parts: list[Any]) -> Any:
     return parts[0]
 
 
-@intrinsic
+@instruction
 def store_all(_: Any, array: Any, at: Any, vectors: Any) -> Any:
     """Store a tuple of vectors, one after the other."""
 
@@ -117,7 +116,7 @@ def store_all(_: Any, array: Any, at: Any, vectors: Any) -> Any:
     return types.void(array, types.intp, vectors), generate
 
 
-@intrinsic
+@instruction
 def transpose(
     _: Any, source: Any, source_at: Any, source_step: Any, gains: Any, out: Any, out_at: Any, out_step: Any
 ) -> Any:

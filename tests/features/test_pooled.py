@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
-from edgeasd.features.columns import moments, ranked
+from edgeasd.features.columns import maxima, means, moments, ranked
 from edgeasd.features.mel import LogMel
 from edgeasd.features.pooled import Pooled
 from tests.features.signals import chirp
@@ -34,3 +34,10 @@ def test_columns_of_every_length_are_sorted():
 def test_a_large_level_does_not_hide_a_small_spread():
     frames = (1e4 + np.random.default_rng(0).normal(0, 0.01, (6_000, 3))).astype(np.float32)
     assert_allclose(moments(frames)[1], frames.astype(float).std(axis=0), rtol=1e-6)
+
+
+@given(st.integers(1, 40), st.integers(0, 300), st.integers(1, 70))
+def test_maxima_of_slices_and_means_equal_numpy(slices, extra, dims):
+    frames = np.random.default_rng(0).normal(-50, 10, (slices + extra, dims)).astype(np.float32)
+    assert_array_equal(maxima(frames, slices), [part.max(axis=0) for part in np.array_split(frames, slices)])
+    assert_allclose(means(frames), frames.mean(axis=0, dtype=float), rtol=1e-5)
