@@ -60,14 +60,14 @@ mqtt:
   # discovery_prefix: homeassistant
 
 alerts:
-  # The threshold is 1 divided by this. Higher finds smaller faults, and raises more false alerts.
+  # From 0.1 to 3; the threshold is 1 divided by it. Higher finds smaller faults, and raises more false alerts.
   # sensitivity: 1.0
 
   # How long the sound must be wrong to raise an alert. 0 alerts on the first window.
   # persistence_s: 30
 
   # How long it must be normal again to clear the alert.
-  # clear_s: 60
+  # clear_s: 80
 
   # Raise no alert when the machine stops, even though it never stopped while it was learned.
   # stopping_is_normal: false

@@ -2,20 +2,14 @@
 
 from typing import Literal
 
-from pydantic import BaseModel, ConfigDict
-
-from edgeasd.monitor.events import AlertKind, Event
+from edgeasd.monitor.events import AlertKind, Event, Record, Trend
 
 HealthState = Literal[
     "starting", "learning", "training", "monitoring", "relearning", "muted", "microphone_fault", "offline"
 ]
 
 
-class Part(BaseModel):
-    model_config = ConfigDict(use_attribute_docstrings=True, defer_build=True)
-
-
-class OpenAlert(Part):
+class OpenAlert(Record):
     id: str
     kind: AlertKind
     time: str
@@ -26,25 +20,25 @@ class OpenAlert(Part):
     """Raised during a mute, and announced when that ends."""
 
 
-class HeardState(Part):
-    """One way in which the machine has sounded."""
+class StateShare(Record):
+    """One plainly different way in which the machine has sounded, such as off, idle or loaded."""
 
     level_dbfs: float
     share: float
     """Of the sound heard, from 0 to 1."""
 
 
-class LearningProgress(Part):
+class LearningProgress(Record):
     heard_s: float
     needed_s: float
     share: float
     """From 0 to 1."""
     too_quiet: bool
     """All so far was near-silence, which does not count."""
-    states: list[HeardState]
+    states: list[StateShare]
 
 
-class Counters(Part):
+class Counters(Record):
     """Since the daemon started."""
 
     windows: int = 0
@@ -81,7 +75,8 @@ class HealthEvent(Event):
     """The device or command."""
     level_dbfs: float | None
     """Of the last window; null while there is no sound."""
-    trend: float | None = None
+    trend: Trend | None
+    """Null until a minute of the running machine has been judged."""
     learning: LearningProgress | None
     training: bool
     """A new model is being trained."""

@@ -10,8 +10,8 @@ from typing import Any, Literal, Self
 from pydantic import Field, model_validator
 
 from edgeasd.errors import EdgeasdError
-from edgeasd.monitor.events import WindowEvent
-from edgeasd.monitor.health import HealthEvent, Part
+from edgeasd.monitor.events import Record, WindowEvent
+from edgeasd.monitor.health import HealthEvent
 from edgeasd.outputs.state import StateFolder
 from edgeasd.spec import Spec
 from edgeasd.yamlfile import validate
@@ -57,21 +57,21 @@ def parse_command(payload: bytes) -> Command:
     return validate(Command, data, "not a command")
 
 
-class Reply(Part):
+class Reply(Record):
     """What is published on `edgeasd/<name>/reply` after each command."""
 
     ok: bool
     message: str
 
 
-class Status(Part):
+class Status(Record):
     health: HealthEvent
     window: WindowEvent | None
     """The last verdict; null while learning or deaf."""
     window_age_s: float | None
 
 
-class Listening(Part):
+class Listening(Record):
     """The newest half second or so of sound."""
 
     level_dbfs: float

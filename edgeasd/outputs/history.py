@@ -7,6 +7,7 @@ The state folder's format version covers them.
 """
 
 import json
+import os
 import time
 from collections.abc import Iterator
 from contextlib import suppress
@@ -106,6 +107,8 @@ class HistoryWriter:
             if torn := file.tell() % row_bytes:
                 file.truncate(file.tell() - torn)
             file.write(data)
+            file.flush()
+            os.fsync(file.fileno())
 
 
 @dataclass(frozen=True)

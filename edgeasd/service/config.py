@@ -6,6 +6,7 @@ from typing import Any
 from pydantic import Field, field_validator
 
 from edgeasd.audio.settings import AudioSettings
+from edgeasd.errors import EdgeasdError
 from edgeasd.monitor.settings import AlertSettings
 from edgeasd.outputs.broker import MqttSettings, Text
 from edgeasd.outputs.mqtt import NAME_RULE, is_name
@@ -69,11 +70,24 @@ def load_config(
 def _from_file(path: Path) -> dict[str, Any]:
     # A section whose lines are all commented out reads as null.
     data = {key: value for key, value in read_yaml(path).items() if value is not None or key not in SECTIONS}
+    for key, value in data.items():
+        if key in SECTIONS and not isinstance(value, dict):
+            raise EdgeasdError(f"{path}: {key}: expected indented lines of 'key: value' below it")
+        if section := next(
+            (name for name in SECTIONS if key in type(getattr(Config(), name)).model_fields), None
+        ):
+            raise EdgeasdError(f"{path}: '{key}' belongs under '{section}:', indented")
     validate(Config, data, path)
-    folder = path.absolute().parent
+
+    def locate(text: str) -> Path:
+        try:
+            return path.absolute().parent / Path(text).expanduser()
+        except RuntimeError:
+            raise EdgeasdError(f"{path}: {text}: that user has no home folder") from None
+
     for section, keys in PATHS.items():
         values = data.get(section, {}) if section else data
-        values |= {key: folder / Path(values[key]).expanduser() for key in keys if values.get(key)}
+        values |= {key: locate(values[key]) for key in keys if values.get(key)}
     if Path(recipe := data.get("learning", {}).get("recipe", "")).suffix:
-        data["learning"]["recipe"] = str(folder / Path(recipe).expanduser())
+        data["learning"]["recipe"] = str(locate(recipe))
     return data

@@ -11,7 +11,7 @@ from edgeasd.audio.window import Window
 from edgeasd.errors import EdgeasdError
 from edgeasd.model.examples import extract
 from edgeasd.monitor.events import AlertEvent, Event, WindowEvent
-from edgeasd.monitor.monitor import Monitor, Observation, observe
+from edgeasd.monitor.monitor import Deafness, Monitor, Observation, observe
 from edgeasd.outputs.base import Output
 from edgeasd.outputs.broker import Message
 from edgeasd.outputs.control import Reply, Status, parse_command
@@ -128,7 +128,10 @@ class Daemon:
 
     def _deaf(self, fault: str) -> None:
         self.window = self.level_dbfs = None
-        self._publish(self.announcer.incidents.microphone(fault))
+        if self.monitor:
+            self._publish(self.monitor.step(Deafness(fault, self.hearing.capture.source, 0.0)))
+        else:
+            self._publish(self.announcer.incidents.microphone(fault))
 
     def _take_over(self, job: Job) -> None:
         self._use_model()

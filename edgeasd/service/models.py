@@ -119,8 +119,7 @@ class Models:
 
     def _stop_learning(self) -> None:
         self.learner = None
-        with suppress(OSError):
-            learning.forget(self._shop.learning)
+        learning.forget(self._shop.learning)
 
     def _check_free(self) -> None:
         if self.job:

@@ -60,7 +60,7 @@ class _Case:
     after_s: float = 0.0
 
     def add(self, heard: _Heard) -> None:
-        if heard.event.anomalous or self.alert.kind != "anomaly":
+        if heard.event.condition == self.alert.kind:
             (self.first if len(self.first) < KEPT_EXAMPLES else self.last).append(heard.example)
 
 
@@ -106,7 +106,7 @@ class Recorder:
         if self.history.due(event, self._hop_s):
             self.flush()
         self.history.add_window(event, self._hop_s)
-        heard = _Heard(window.samples, example, event, not (alert_open or event.anomalous))
+        heard = _Heard(window.samples, example, event, not alert_open and event.condition == "normal")
         self._recent.append(heard)
         before_s = min(max(BEFORE_S, self._persistence_s + window.duration_s), MAX_BEFORE_S)
         # Overlapping windows would multiply the memory, so then less is kept.
@@ -148,13 +148,12 @@ class Recorder:
     def _open(self, alert: AlertEvent) -> None:
         recent = list(self._recent)
         case = self._cases[alert.id] = _Case(alert, clip=recent)
-        lasted = max(1, math.ceil(self._persistence_s / self._hop_s))
-        for heard in recent if alert.kind == "anomaly" else recent[-lasted:]:
+        for heard in recent:
             case.add(heard)
         (self._folder.evidence / alert.id).mkdir(parents=True, exist_ok=True)
         samples, window_s = _join(recent), recent[-1].event.duration_s
         self._write_clip(case, ALERT_CLIP, samples)
-        if normal := self._normal or next((heard for heard in recent[:-lasted] if heard.untroubled), None):
+        if normal := self._normal or next((heard for heard in recent if heard.untroubled), None):
             self._write_clip(case, NORMAL_CLIP, normal.samples)
         self._write_examples(case)
         index = {"window_s": window_s, "raised_at_s": len(samples) / RATE_HZ - window_s}

@@ -4,6 +4,7 @@ import time
 from typing import TYPE_CHECKING
 
 from edgeasd import __version__
+from edgeasd.monitor.events import Trend
 from edgeasd.monitor.health import Counters, HealthEvent, HealthState, LearningProgress
 
 if TYPE_CHECKING:
@@ -45,6 +46,10 @@ def _problems(daemon: "Daemon") -> list[str]:
     return [problem for problem in found if isinstance(problem, str)]
 
 
+def _trend(daemon: "Daemon") -> Trend | None:
+    return daemon.monitor.trend if daemon.monitor and daemon.window else None
+
+
 def outline(daemon: "Daemon") -> tuple[object, ...]:
     """Cheap, and different whenever the health event is worth publishing at once."""
     progress = daemon.models.learner and daemon.models.learner.progress()
@@ -54,6 +59,7 @@ def outline(daemon: "Daemon") -> tuple[object, ...]:
         daemon.announcer.open_alerts(),
         progress and (int(progress.share * 100), progress.too_quiet),
         daemon.models.job,
+        bool((trend := _trend(daemon)) and trend.rising),
         daemon.window is None,
         daemon.hearing.faltering,
         daemon.hearing.gaps,
@@ -79,6 +85,8 @@ def _message(daemon: "Daemon", state: HealthState, progress: LearningProgress | 
     parts = [alert.message for alert in alerts.values()]
     if not parts and daemon.models.model:
         parts = ["No alert is open." if daemon.window else "Listening to the first window."]
+        if (trend := _trend(daemon)) and trend.rising:
+            parts.append(trend.message)
     if (muted_s := daemon.announcer.muted_s) is not None:
         parts.append(f"Muted for another {span(muted_s)}.")
     return " ".join([*parts, _learning(progress)] if progress else parts)
@@ -108,6 +116,7 @@ def health(daemon: "Daemon") -> HealthEvent:
         problems=_problems(daemon),
         source=hearing.capture.source,
         level_dbfs=daemon.level_dbfs,
+        trend=_trend(daemon),
         learning=progress,
         training=models.job is not None,
         muted_s=daemon.announcer.muted_s,

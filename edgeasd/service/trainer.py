@@ -17,7 +17,7 @@ from pydantic import BaseModel
 from edgeasd.audio.window import RATE_HZ, Window
 from edgeasd.errors import EdgeasdError
 from edgeasd.model import store
-from edgeasd.model.examples import Baseline
+from edgeasd.model.examples import Baseline, set_aside
 from edgeasd.model.model import Model
 from edgeasd.model.training import train
 from edgeasd.service.learning import restore
@@ -71,10 +71,8 @@ def _baseline(job: Job, shop: Workshop, folder: Path, old: Model | None, thinnin
         for example in store.read_examples(shop.pinned, baseline.recipe.specs()):
             baseline.add(replace(example, pinned=True))
     else:
-        progress, places = restore(shop.learning)
-        baseline = Baseline(progress.recipe, places)
-        baseline.heard = progress.heard
-        if old and old.recipe.specs() == progress.recipe.specs():
+        baseline = restore(shop.learning)[1]
+        if old and old.recipe.specs() == baseline.recipe.specs():
             known = store.load_baseline(folder).examples
             baseline.examples += [e for e in known if e.label or e.machine != old.machine]
     baseline.examples = [
@@ -96,7 +94,8 @@ def _alarm_score(model: Model) -> float:
 
 
 def _vet(model: Model, baseline: Baseline, old: Model | None) -> None:
-    own = [e for e in baseline.examples if not e.label and e.machine == model.machine]
+    aside = set_aside(baseline.examples, model.recipe.window_s)
+    own = [e for e in baseline.examples if not e.label and e.machine == model.machine and e not in aside]
     scores = np.array([model.judge(example).score for example in own[:: len(own) // SAMPLE + 1]])
     if not np.isfinite(scores).all() or (scores > 1).mean() > MAX_FLAGGED:
         raise EdgeasdError("the new model takes the sound that it was trained on for a fault")

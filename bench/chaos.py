@@ -1,0 +1,238 @@
+"""Seeded rounds of killing the daemon, the broker and the microphone, on real mosquitto and PulseAudio.
+
+    python bench/chaos.py [--rounds 100] [--seed 1]
+
+The daemon first learns a synthetic pump on site. Each round then provokes an alert and strikes while
+it is on its way. The run fails at the first alert that is lost or out of order, and at the first
+model or database that does not open.
+"""
+
+import argparse
+import random
+import sqlite3
+import sys
+import tempfile
+import time
+from collections import Counter
+from contextlib import ExitStack, closing, suppress
+from pathlib import Path
+
+sys.path.insert(0, str(Path(__file__).parents[1]))
+
+import psutil
+import soundfile
+
+from edgeasd.errors import EdgeasdError
+from edgeasd.lab.pump import pump
+from edgeasd.model import store
+from edgeasd.outputs.control import Control
+from edgeasd.outputs.history import History
+from edgeasd.outputs.state import StateFolder
+from tests.rig import Daemon, Mosquitto, PulseAudio, until
+
+ROUNDS = ("daemon", "broker", "microphone", "training", "saving", "cache")
+
+
+class Chaos(ExitStack):
+    def __init__(self, folder, seed, model=None):
+        super().__init__()
+        self.random, self.tally, self.printed = random.Random(seed), Counter(), []
+        self.folder, self.state = folder, StateFolder(folder / "daemon/state")
+        self.model = model or self.state.path / "model"
+        self.control = Control(self.state, 60)
+        for name, fault in {"healthy": 0, "faulty": 0.8}.items():
+            soundfile.write(folder / f"{name}.wav", pump(240, seed, fault), 16_000)
+        self.pulse = self.enter_context(PulseAudio())
+        # The broker saves at every change, so that it does not itself lose what it has acknowledged.
+        saving = ["persistence true", f"persistence_location {folder}/", "autosave_on_changes true"]
+        self.broker = self.enter_context(
+            Mosquitto(folder, ["allow_anonymous true", *saving, "autosave_interval 1"])
+        )
+        self.subscriber = self.broker.subscribe("edgeasd/+/alert", session="chaos")
+        self.subscriber.publish("chaos/save", "the subscription", retain=True)
+        self.play("healthy")
+        self.daemon = self.enter_context(
+            Daemon(
+                folder / "daemon",
+                env=self.pulse.env | ({} if model else {"NUMBA_CACHE_DIR": str(folder / "cache")}),
+                model=self.model,
+                audio={"device": "vmic", "timeout_s": 2},
+                mqtt={"url": self.broker.url},
+                alerts={"persistence_s": 1, "clear_s": 1},
+                learning={"hours": 100 / 3600, "window_s": 1},
+            )
+        )
+
+    def play(self, sound):
+        self.sound = sound
+        self.pulse.play(self.folder / f"{sound}.wav")
+
+    def pause(self, most_s):
+        time.sleep(self.random.uniform(0, most_s))
+
+    def health(self, condition, what):
+        def met():
+            with suppress(EdgeasdError):
+                return condition(self.control.status().health)
+
+        self.daemon.until(met, what)
+
+    def alerted(self, kind):
+        self.health(
+            lambda health: kind in [alert.kind for alert in health.alerts], f"an alert of kind {kind}"
+        )
+
+    def kill_daemon(self, damage_cache=False):
+        children = psutil.Process(self.daemon.process.pid).children(recursive=True)
+        self.daemon.kill()
+        self.tally["daemon killed"] += 1
+        self.printed += self.daemon.events("alert")
+        until(lambda: not any(map(alive, children)), "the children to end")
+        training = self.state.path / "training"
+        if (training / "job.json").exists():
+            self.tally[f"... while {'saving' if (training / 'candidate').exists() else 'training'}"] += 1
+        self.check_files()
+        if damage_cache:
+            files = sorted((self.folder / "cache").rglob("*.nbc"))
+            assert files
+            for path in files:
+                data = path.read_bytes()
+                cut = self.random.randrange(len(data) + 1)
+                path.write_bytes(data[:cut] + self.random.choice([b"", bytes(len(data) - cut)]))
+            self.tally["numba cache damaged"] += 1
+        self.daemon.start()
+
+    def check_files(self):
+        for folder in (self.model, self.state.path / "previous"):
+            if store.has_model(folder):
+                store.load_model(folder)
+        if self.state.outbox.exists():
+            with closing(sqlite3.connect(self.state.outbox)) as db:
+                assert db.execute("PRAGMA integrity_check").fetchall() == [("ok",)]
+        assert not list(self.state.path.glob("*.damaged"))
+
+    def kill_broker(self):
+        until(self.subscriber.subscribed.is_set, "the subscriber")
+        self.broker.kill()
+        self.tally["broker killed"] += 1
+
+    def learn(self):
+        for _ in range(4):
+            self.health(lambda health: health.state == "learning", "learning")
+            self.pause(30)
+            self.kill_daemon()
+        self.health(lambda health: health.training, "the first training")
+        self.pause(1)
+        self.kill_daemon()
+        self.health(lambda health: health.state == "monitoring", "monitoring")
+        assert "afresh" not in self.daemon.log
+
+    def round(self, kind):
+        self.tally[f"rounds: {kind}"] += 1
+        self.health(lambda health: health.ok, "all to be well")
+        if broker_down := kind == "broker" or self.random.random() < 0.3:
+            self.kill_broker()
+        if kind == "microphone":
+            self.break_microphone()
+        else:
+            self.play("faulty")
+            if kind in ("training", "saving"):
+                self.retrain(kind)
+            else:
+                self.alerted("anomaly") if self.random.random() < 0.7 else self.pause(2)
+                self.kill_daemon(damage_cache=kind == "cache")
+                self.alerted("anomaly")
+            self.play("healthy")
+        if broker_down:
+            self.broker.start()
+        if self.random.random() < 0.3:  # about when the alert clears, or the outbox drains
+            self.pause(2.5)
+            self.kill_daemon()
+
+    def break_microphone(self):
+        how = self.random.choice(["unplugged", "stalled", "muted"])
+        self.tally[f"microphone {how}"] += 1
+        {"unplugged": self.pulse.kill, "stalled": self.pulse.stall, "muted": self.pulse.mute}[how]()
+        self.alerted("microphone")
+        if self.random.random() < 0.5:
+            self.kill_daemon()
+        {
+            "unplugged": self.pulse.start,
+            "stalled": lambda: self.pulse.stall(False),
+            "muted": lambda: self.pulse.mute(False),
+        }[how]()
+        self.play("healthy")
+
+    def retrain(self, moment):
+        """Teach it the fault, and then go back, with a kill in each of the two jobs."""
+        self.alerted("anomaly")
+        before, training = store.model_id(self.model), self.state.path / "training"
+        for command in ("normal", "rollback"):
+            self.control.do(command)
+            if moment == "training":
+                self.pause(2)
+            else:
+                watched = self.random.choice(
+                    [training / "candidate", self.state.path / "previous", self.model]
+                )
+                was = stamp(watched)
+                while stamp(watched) == was and (training / "job.json").exists():
+                    time.sleep(0.0005)
+            self.kill_daemon()
+            self.health(lambda health: not health.training, "the job to end")
+            assert (store.model_id(self.model) == before) == (command == "rollback"), self.daemon.log
+
+    def verdict(self):
+        self.health(lambda health: health.ok and not health.counters.outbox, "an empty outbox")
+        assert self.daemon.stop() == 0
+        self.check_files()
+        assert "Traceback" not in self.daemon.log, self.daemon.log
+        made = [(alert["id"], alert["status"]) for alert in [*self.printed, *self.daemon.events("alert")]]
+        ids = {id for id, _ in made} | {each.raised.id for each in History(self.state).incidents(limit=10**6)}
+        expected = {(id, status) for id in ids for status in ("raised", "cleared")}
+
+        def received():
+            return [(alert["id"], alert["status"]) for alert in self.subscriber.events("alert")]
+
+        until(
+            lambda: expected <= set(received()), lambda: f"the lost alerts {expected - set(received())}", 30
+        )
+        unique = list(dict.fromkeys(received()))
+        assert [each for each in unique if each in made] == made, "out of order"
+        assert all(unique.index((id, "raised")) < unique.index((id, "cleared")) for id, _ in unique)
+        self.tally.update(
+            {"alert events delivered": len(unique), "... repeats": len(received()) - len(unique)}
+        )
+
+
+def alive(process):
+    with suppress(psutil.NoSuchProcess):
+        return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
+    return False
+
+
+def stamp(path):
+    with suppress(FileNotFoundError):
+        return path.stat().st_mtime_ns
+
+
+def main():
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    parser.add_argument("--rounds", type=int, default=100)
+    parser.add_argument("--seed", type=int, default=1)
+    options = parser.parse_args()
+    with tempfile.TemporaryDirectory() as folder, Chaos(Path(folder), options.seed) as chaos:
+        chaos.learn()
+        for number in range(options.rounds):
+            print(f"round {number + 1}: {(kind := chaos.random.choice(ROUNDS))}", file=sys.stderr, flush=True)
+            chaos.round(kind)
+        chaos.verdict()
+    for what, count in chaos.tally.items():
+        print(f"{count:5}  {what}")
+    print("No alert was lost or out of order, and no model or database was damaged.")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,24 @@
+import json
+from pathlib import Path
+
+import jsonschema
+
+from edgeasd.outputs.schemas import schemas
+
+FOLDER = Path(__file__).parents[2] / "docs/schemas"
+
+
+def meaning(schema):
+    """Without titles and descriptions, which pydantic's releases word differently."""
+    if isinstance(schema, dict):
+        wording = {key for key in ("title", "description") if isinstance(schema.get(key), str)}
+        return {key: meaning(value) for key, value in schema.items() if key not in wording}
+    return list(map(meaning, schema)) if isinstance(schema, list) else schema
+
+
+def test_the_published_schemas_are_current():
+    published = {path.name: json.loads(path.read_text()) for path in FOLDER.iterdir()}
+    current = {name: json.loads(text) for name, text in schemas().items()}
+    assert meaning(published) == meaning(current), "run: python -m edgeasd.outputs.schemas docs/schemas"
+    for schema in published.values():
+        jsonschema.Draft202012Validator.check_schema(schema)
