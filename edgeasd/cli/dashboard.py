@@ -62,6 +62,9 @@ def dashboard(
         password_file = credential if credential.exists() else None
     password = read_password(password_file) if password_file else None
     access = Access("127.0.0.1" if host == "localhost" else host, password, allow_host or ())
+    for folder in state_dir or ():
+        if not os.path.isdir(folder):  # noqa: PTH112 - Path.is_dir raises where a parent is closed
+            say(f"warning: {folder}: no such folder yet")
     serve(state_dir or (), access, port, lambda url: say(f"The dashboard is at {url}"))
 
 

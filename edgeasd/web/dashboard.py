@@ -1,6 +1,7 @@
 """The dashboard's pages. Each is whole when served; `static/live.js` then fetches its parts again."""
 
 import io
+import math
 import socket
 import time
 from collections.abc import Iterable, Sequence
@@ -27,9 +28,10 @@ from edgeasd.web.listening import placement, spectrum_chart
 from edgeasd.web.machines import Machine, Sighting, Tone, find_machines
 from edgeasd.web.page import STATIC, render
 from edgeasd.web.periods import GLANCE, PERIODS, Period, alerts_csv, history_chart, scores_csv
-from edgeasd.web.sound import band_mark, compare, listening_gain, wav
+from edgeasd.web.sound import compare, listening_gain, wav
 from edgeasd.web.wording import sentence
 
+AFTER_ALERT_S = 900
 COMMAND_S = 15.0
 MAX_DRAWN_ALERTS = 1_000
 UNREADABLE = (EdgeasdError, OSError, ValidationError, soundfile.LibsndfileError)
@@ -79,7 +81,7 @@ def create_app(roots: Sequence[Path], access: Access) -> Flask:
     def alert(key: str, id: str) -> str:
         found = find(key)
         incident = _incident(found, id)
-        values = _evidence(found, incident.raised)
+        values = _evidence(found, incident.raised) | {"around": _around(found, incident.raised)}
         return _page("alert.html", machine=found, seen=found.sight(), incident=incident, **values)
 
     @app.get("/machines/<key>/alerts/<id>/parts/state")
@@ -168,11 +170,17 @@ def _period() -> Period:
     )
 
 
-def _drawn(machine: Machine, period: Period) -> tuple[Chart, list[Incident]]:
-    history, now_s = machine.history(), time.time()
-    incidents = history.incidents(period.axis(now_s).low, limit=MAX_DRAWN_ALERTS)
+def _drawn(machine: Machine, period: Period, until_s: float = math.inf) -> tuple[Chart, list[Incident]]:
+    history, now_s = machine.history(), min(until_s, time.time())
+    incidents = history.incidents(period.axis(now_s).low, now_s, MAX_DRAWN_ALERTS)
     link = f"/machines/{machine.key}/alerts/{{}}".format
     return history_chart(history, period, now_s, incidents, link), incidents
+
+
+def _around(machine: Machine, raised: AlertEvent) -> Chart:
+    """Whether it came suddenly or crept up, and what followed."""
+    chart = _drawn(machine, PERIODS["hour"], epoch_s(raised.time) + AFTER_ALERT_S)[0]
+    return replace(chart, y=replace(chart.y, title=""))
 
 
 def _card(machine: Machine) -> tuple[Machine, Sighting, Chart | None]:
@@ -225,5 +233,7 @@ def _evidence(machine: Machine, raised: AlertEvent) -> Values:
         return {"comparison": None, "missing": _cause(error)}
     if not sounds:
         return {"comparison": None, "missing": evidence.missing}
-    marks = [band_mark(b.low_hz, b.high_hz, b.change_db) for b in getattr(raised, "bands", [])]
-    return {"comparison": compare(sounds["window"], sounds.get("normal"), marks), "evidence": evidence}
+    return {
+        "comparison": compare(sounds["window"], sounds.get("normal"), raised.explanation),
+        "evidence": evidence,
+    }

@@ -25,6 +25,13 @@ STALE_S = 30.0
 """How long a verdict stands after the next one was due."""
 
 Tone = Literal["bad", "unknown", "warn", "quiet", "busy", "good"]
+"""The most urgent first."""
+
+_EARLY_SIGNS = {
+    "anomaly": ("Unusual sound", "The score is over the threshold."),
+    "level": ("Unusual level", "The sound is louder or quieter than in training."),
+    "stopped": ("Sounds stopped", "The machine is not heard running."),
+}
 
 
 class Condition(NamedTuple):
@@ -78,7 +85,9 @@ class Machine:
             cause = "Its daemon is of another version; restart the daemon and the dashboard."
         else:
             return Sighting(name, status, condition(status))
-        return Sighting(name, None, Condition("unknown", "Not reporting", f"{cause} Its state is unknown."))
+        return Sighting(
+            name, None, Condition("unknown", "Not reporting", f"{cause} The machine's state is unknown.")
+        )
 
     def _confine(self, *paths: Path) -> None:
         """Check these paths, and what is directly in those that are folders."""
@@ -127,16 +136,17 @@ def condition(status: Status) -> Condition:
         return Condition(
             "unknown", "No verdict", f"Nothing was scored for {length(status.window_age_s or 0)}."
         )
+    if health.problems:
+        return Condition("warn", "Needs attention", " ".join(health.problems))
     if health.state == "muted":
         return Condition("quiet", "Muted", health.message)
     if not window:
         return Condition("busy", "Listening", "The first verdict is on its way.")
     if not health.ok:
         return Condition("unknown", "No verdict", health.message)
-    if window.anomalous:
-        return Condition(
-            "warn", "Unusual sound", "The score is over the threshold; an alert follows if it lasts."
-        )
-    if health.problems:
-        return Condition("warn", "Needs attention", " ".join(health.problems))
+    if window.anomalous or window.condition != "normal":
+        title, cause = _EARLY_SIGNS.get(window.condition, _EARLY_SIGNS["anomaly"])
+        return Condition("warn", title, f"{cause} An alert follows if it lasts.")
+    if health.trend and health.trend.rising:
+        return Condition("warn", "Score rising", health.trend.message)
     return Condition("good", "Sounds normal", health.message)

@@ -50,7 +50,7 @@ PERIODS = {
         Period("day", DAY_S, 300, timedelta(hours=3), lambda _: True, "%H:%M"),
         Period("week", 7 * DAY_S, 1_800, _DAY, lambda _: True, "%a %-d"),
         Period("month", 30 * DAY_S, 2 * HOUR_S, _DAY, lambda day: day.weekday() == 0, "%-d %b"),
-        Period("year", 365 * DAY_S, DAY_S, _DAY, lambda day: day.day == 1, "%b %y"),
+        Period("year", 365 * DAY_S, DAY_S, _DAY, lambda day: day.day == 1, "%b"),
     )
 }
 GLANCE = Period("day", DAY_S, 1_200, timedelta(hours=6), lambda _: True, "%H:%M")
@@ -85,7 +85,7 @@ def history_chart(
     alerts = []
     for incident in incidents:
         raised, start_s = incident.raised, epoch_s(incident.raised.time)
-        end_s = epoch_s(incident.cleared.time) if incident.cleared else now_s
+        end_s = min(epoch_s(incident.cleared.time), now_s) if incident.cleared else now_s
         label = f"{KIND_TITLES[raised.kind]}, {moment(start_s)}"
         alerts.append(Span(start_s, end_s, raised.kind, label, link(raised.id)))
     return timeline(x, stretches(rows, period.step_s, now_s), alerts, moment)

@@ -49,6 +49,15 @@ class _Clip:
     audio: str
 
 
+def _odd(window: WindowEvent) -> bool:
+    return window.anomalous or window.condition != "normal"
+
+
+def _rank(window: WindowEvent) -> tuple[bool, bool, float]:
+    """A stopped machine scores high, and must not crowd out a fault."""
+    return window.anomalous, _odd(window), window.score
+
+
 class ReplayReport:
     """An output that keeps no sound and a bounded summary, and reads the few clips again at `close`.
 
@@ -109,12 +118,12 @@ class ReplayReport:
         file.highest = max(file.highest, score)
 
         place = (window.source, round(window.offset_s / window.duration_s) // NEIGHBOURS)
-        if place not in self._worst or score > self._worst[place][0].score:
+        if place not in self._worst or _rank(window) > _rank(self._worst[place][0]):
             self._worst[place] = (window, at_s)
             if len(self._worst) > MAX_WORST:
-                del self._worst[min(self._worst, key=lambda key: self._worst[key][0].score)]
+                del self._worst[min(self._worst, key=lambda key: _rank(self._worst[key][0]))]
 
-        if not window.anomalous and not self._open:
+        if not (_odd(window) or self._open):
             if self._calm_seen % self._calm_stride == 0:
                 self._calm.append(window)
             self._calm_seen += 1
@@ -175,10 +184,10 @@ class ReplayReport:
         """The worst windows, and the audio of the normal one that they are compared with."""
         if not self._last:
             return [], ""
-        worst = sorted(self._worst.values(), key=lambda pair: -pair[0].score)
+        worst = sorted(self._worst.values(), key=lambda pair: _rank(pair[0]), reverse=True)
         worst = worst[: max(1, int(MAX_SOUND_S / self._last.duration_s) - 1)]
-        # Windows under the threshold would only pad a report that has real ones to show.
-        worst = [pair for pair in worst if pair[0].anomalous] or worst[:2]
+        # Normal windows would only pad a report that has real ones to show.
+        worst = [pair for pair in worst if _odd(pair[0])] or worst[:2]
         normal = self._read(typical) if typical else None
         sounds = [self._read(window) for window, _ in worst]
         gain = listening_gain([sound for sound in (normal, *sounds) if sound is not None])

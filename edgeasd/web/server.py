@@ -1,5 +1,6 @@
 """Serving the dashboard."""
 
+import ctypes
 import logging
 import signal
 import sys
@@ -12,12 +13,13 @@ from edgeasd.errors import EdgeasdError
 from edgeasd.web.dashboard import create_app
 from edgeasd.web.guards import Access
 
+_M_ARENA_MAX = -8
+
 
 def serve(roots: Sequence[Path], access: Access, port: int, listening: Callable[[str], None]) -> None:
     """Until SIGTERM or Ctrl-C. `listening` is told the address to open."""
-    for root in roots:
-        if not root.is_dir():
-            raise EdgeasdError(f"{root}: no such folder")
+    # glibc would give each thread a heap of its own and keep each at its peak, which doubles the memory.
+    ctypes.CDLL(None).mallopt(_M_ARENA_MAX, 1)
     host = f"[{access.address}]" if ":" in access.address else access.address
     try:
         server = TcpWSGIServer(
@@ -36,5 +38,6 @@ def serve(roots: Sequence[Path], access: Access, port: int, listening: Callable[
         ) from error
     logging.getLogger("waitress.queue").setLevel(logging.ERROR)  # it warns of every request that waits
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
+    assert server.socket
     listening(f"http://{host}:{server.socket.getsockname()[1]}/")
     server.run()

@@ -12,6 +12,7 @@ from PIL import Image
 
 from edgeasd.audio.window import RATE_HZ, Array
 from edgeasd.features import filterbanks
+from edgeasd.monitor.events import Explanation
 from edgeasd.web.charts import Axis, Chart, Doubles, Span, even_ticks
 from edgeasd.web.wording import hertz
 
@@ -75,7 +76,7 @@ def wav(samples: Array, gain: float) -> bytes:
     return file.getvalue()
 
 
-def band_power(samples: Array) -> Array:
+def _band_power(samples: Array) -> Array:
     """Shape (columns, BANDS). Frames overlap by half and are averaged, so no knock falls between columns."""
     padded = np.pad(samples, (0, max(0, FRAME_SAMPLES - len(samples))))
     frames = sliding_window_view(padded, FRAME_SAMPLES)[:: FRAME_SAMPLES // 2]
@@ -86,14 +87,17 @@ def band_power(samples: Array) -> Array:
     )
 
 
-def band_mark(low_hz: float, high_hz: float, change_db: float) -> Span:
+def _band_mark(low_hz: float, high_hz: float, change_db: float) -> Span:
     return Span(low_hz, high_hz, "band", f"{change_db:+.0f} dB, {hertz(low_hz)} to {hertz(high_hz)}")
 
 
-def compare(sound: Array, normal: Array | None, marks: Sequence[Span] = ()) -> Comparison:
-    """With no `marks` from an alert, the bands that differ most between these two sounds are marked."""
-    power = band_power(sound)
-    usual = power if normal is None else band_power(normal)
+def compare(sound: Array, normal: Array | None, why: Explanation | None = None) -> Comparison:
+    """Marks the bands and the time that an alert names, or else the bands that differ most."""
+    marks = [_band_mark(band.low_hz, band.high_hz, band.change_db) for band in why.bands] if why else []
+    brief = why and why.end_s - why.start_s < 0.9 * len(sound) / RATE_HZ
+    when = [Span(why.start_s, why.end_s, "moment")] if why and brief else []
+    power = _band_power(sound)
+    usual = power if normal is None else _band_power(normal)
     top_db = max(np.percentile(_decibels(each), 99.8) for each in (power, usual))
 
     def levels(description: str, samples: Array, each: Array) -> Chart:
@@ -101,27 +105,30 @@ def compare(sound: Array, normal: Array | None, marks: Sequence[Span] = ()) -> C
 
     shown = levels("Spectrogram of this sound", sound, power)
     if normal is None:
-        return Comparison(replace(shown, rows=list(marks)), None, None)
+        return Comparison(replace(shown, rows=marks, columns=when), None, None)
     usual_db = _decibels(_smoothed(usual).mean(axis=0))
     change_db = _decibels(_smoothed(power)) - usual_db
-    rows = list(marks) or changed_bands(_decibels(power.mean(axis=0)) - _decibels(usual.mean(axis=0)))
+    rows = marks or _changed_bands(_decibels(power.mean(axis=0)) - _decibels(usual.mean(axis=0)))
     summary = "; ".join(row.label for row in rows) or "no band stands out"
     shades = 0.5 + change_db / (2 * FULL_CHANGE_DB)
     difference = _picture(f"Difference from the normal sound: {summary}", sound, shades, _CHANGES)
     outlines = [replace(row, label="") for row in rows]
     return Comparison(
-        replace(shown, rows=outlines),
+        replace(shown, rows=outlines, columns=when),
         replace(levels("Spectrogram of normal sound", normal, usual), rows=outlines),
-        replace(difference, rows=rows),
+        replace(difference, rows=rows, columns=when),
     )
 
 
-def changed_bands(change_db: Doubles) -> list[Span]:
+def _changed_bands(change_db: Doubles) -> list[Span]:
     """The runs of bands in (BANDS,) that changed noticeably and the same way, the largest first."""
     way = np.sign(change_db) * (np.abs(change_db) >= NOTICEABLE_DB)
     runs = [run for run in np.split(np.arange(BANDS), np.flatnonzero(np.diff(way)) + 1) if way[run[0]]]
     runs.sort(key=lambda run: -np.abs(change_db[run]).sum())
-    return [band_mark(_EDGES_HZ[r[0]], _EDGES_HZ[r[-1] + 1], change_db[r].mean()) for r in runs[:MAX_MARKS]]
+    return [
+        _band_mark(_EDGES_HZ[r[0]], _EDGES_HZ[r[-1] + 1], max(change_db[r], key=abs))
+        for r in runs[:MAX_MARKS]
+    ]
 
 
 def _decibels(power: Array) -> Doubles:

@@ -1,13 +1,15 @@
 """The score against its threshold over time, with alerts and gaps marked."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from edgeasd.web.charts import Axis, Chart, Span, score_axis
 from edgeasd.web.wording import counted, length, number
 
+MARGIN = 0.015
+"""Left empty after the end, so that the newest scores are not lost in the edge."""
 KIND_TITLES = {
     "anomaly": "Abnormal sound",
     "level": "Level changed",
@@ -47,9 +49,9 @@ def timeline(
     heard = f"The highest score is {number(highest)} and the threshold {number(threshold)}."
     chart = Chart(
         f"Score over time. {heard if stretches else 'Nothing was scored.'} {counted(len(alerts), 'alert')}.",
-        x,
+        replace(x, high=x.high + MARGIN * (x.high - x.low)),
         score_axis(lowest, max([highest, *(s.threshold for s in stretches)]), threshold),
-        flags=list(alerts),
+        flags=sorted(alerts, key=lambda alert: alert.style == "anomaly"),  # on top of the others
     )
     runs: list[list[Stretch]] = []
     reached_s, slack_s = x.low, (x.high - x.low) / 2000
@@ -68,7 +70,7 @@ def timeline(
     chart.columns += alerts
     for run in runs:
         _draw_run(chart, run)
-    chart.readout = [(x.place((s.start_s + s.end_s) / 2), _reading(s, when)) for s in stretches]
+    chart.readout = [(chart.x.place((s.start_s + s.end_s) / 2), _reading(s, when)) for s in stretches]
     ranged = any(s.windows > 1 for s in stretches)
     keys = [
         ("line score", "Mean score" if ranged else "Score", stretches),
@@ -89,11 +91,17 @@ def _draw_run(chart: Chart, run: Sequence[Stretch]) -> None:
     """Steps rather than slopes: a value holds for its whole stretch, and a lone one is still seen."""
     times = np.ravel([(s.start_s, s.end_s) for s in run])
     low, mean, high, threshold = np.repeat([(s.low, s.mean, s.high, s.threshold) for s in run], 2, axis=0).T
-    there_and_back = np.r_[times, times[::-1]]
     if (high > low).any():
-        chart.draw("area range", [(there_and_back, np.r_[high, low[::-1]])])
+        chart.draw("area range", [(np.r_[times, times[::-1]], np.r_[high, low[::-1]])])
     if (high > threshold).any():
-        chart.draw("area over", [(there_and_back, np.r_[np.maximum(high, threshold), threshold[::-1]])])
+        # Each excursion is a shape of its own, whose outline shows even where it is thinner than a pixel.
+        parts = np.split(np.arange(len(times)), np.flatnonzero(np.diff(high > threshold)) + 1)
+        overs = [part for part in parts if high[part[0]] > threshold[part[0]]]
+        shapes = [
+            (times[np.r_[o[0], o, o[::-1]]], np.r_[threshold[o[0]], high[o], threshold[o[::-1]]])
+            for o in overs
+        ]
+        chart.draw("area over", shapes)
     chart.draw("line threshold", [(times, threshold)])
     chart.draw("line score", [(times, mean)])
 

@@ -4,14 +4,14 @@ from datetime import datetime
 
 
 def length(seconds: float) -> str:
-    """The two largest units: 45 s, 3 min 20 s, 5 h, 2 d 4 h."""
+    """The two largest units: 45 s, 3 min 20 s, 24 h, 2 d 4 h."""
     whole = max(round(seconds), 0)
     for size, unit, part, subunit in (
         (86_400, "d", 3_600, "h"),
         (3_600, "h", 60, "min"),
         (60, "min", 1, "s"),
     ):
-        if whole >= size:
+        if whole >= (2 * size if unit == "d" else size):
             rest = whole % size // part
             return f"{whole // size} {unit}" + (f" {rest} {subunit}" if rest else "")
     return f"{whole} s"

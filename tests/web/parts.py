@@ -77,7 +77,7 @@ def status(alerts=(), last=None, age_s=1.0, **fields):
     opened = [OpenAlert(**each.model_dump(), acknowledged=False, withheld=False) for each in alerts]
     usual = {"name": "pump", "state": "monitoring", "ok": not alerts, "message": "No alert is open."}
     usual |= {"alerts": opened, "counters": Counters(), "problems": [], "source": "USB microphone"}
-    usual |= {"level_dbfs": -26, "learning": None, "training": False, "muted_s": None}
+    usual |= {"level_dbfs": -26, "trend": None, "learning": None, "training": False, "muted_s": None}
     health = HealthEvent(**usual | {"uptime_s": 600, "version": "0"} | fields)
     return Status(health=health, window=last or window(), window_age_s=age_s)
 

@@ -60,6 +60,13 @@ def test_ten_hours_take_little_memory_and_under_ten_megabytes(tmp_path, window_s
     assert len(clips(page)) >= 3 and "10 h" in page
 
 
+def test_a_stopped_machine_is_neither_the_normal_sound_nor_worse_than_a_fault(tmp_path):
+    stopped = [window(9, anomalous=False, condition="stopped", offset_s=10 * i) for i in range(30)]
+    page = replayed(tmp_path, [*stopped, window(2, offset_s=300)], {"mic": tmp_path})
+    assert page.index("Score 2.00</span>") < page.index("Stopped, score 9.00")
+    assert "badge good" not in replayed(tmp_path, stopped[:2], {"mic": tmp_path})
+
+
 def test_overlapping_windows_count_their_sound_once(tmp_path):
     events = [window(offset_s=offset_s) for offset_s in range(0, 51, 2)]
     assert "<dd>1 min <small>" in replayed(tmp_path, events, {"mic": tmp_path / "gone.wav"})
