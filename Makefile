@@ -44,7 +44,7 @@ accuracy: $(VENV)/.dev
 	$(BIN)/python -m bench.alerts $(DATA)
 
 arm: $(VENV)/.dev
-	$(call apt,qemu-user-static llvm)
+	$(call apt,qemu-user-static llvm-19)
 	$(BIN)/python -m bench.arm
 
 $(BIN)/pip:

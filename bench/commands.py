@@ -102,8 +102,9 @@ def growth(folder: Path, sizes_minutes: list[int]) -> None:
         window_s = timing.race({"": partial(one_window, load_model(model))}, 15)[""]
         replay = run("edgeasd", "replay", sound, "--model", model, "--json", "--jobs", 1)
         print(
-            f"| {minutes} minutes | {timing.duration(train.cpu_s)} | {train.peak_mb:.0f} MB | {model_mb:.1f} MB "
-            f"| {timing.duration(window_s)} | {timing.duration(replay.cpu_s)} | {replay.peak_mb:.0f} MB |",
+            f"| {minutes} minutes | {timing.duration(train.cpu_s)} | {train.peak_mb:.0f} MB "
+            f"| {model_mb:.1f} MB | {timing.duration(window_s)} "
+            f"| {timing.duration(replay.cpu_s)} | {replay.peak_mb:.0f} MB |",
             flush=True,
         )
     clips = record(folder, sizes_minutes[-1])

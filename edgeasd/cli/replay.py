@@ -82,7 +82,9 @@ def replay(
             "Model": f"{display_name(model)} ({loaded.recipe.name})",
             "Sensitivity": f"{policy.sensitivity:g}",
         }
-        page = ReplayReport(report, {display_name(path): path for path in files}, facts=facts)
+        page = ReplayReport(
+            report, {display_name(path): path for path in files}, facts=facts, channel=framing.channel
+        )
     player = Replay(loaded, policy, name, framing.step_s, framing.step_s * realtime, WHAT_IF * what_if)
     workers = 1 if realtime else jobs or len(os.sched_getaffinity(0))
     failures = 0

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
@@ -11,6 +11,10 @@ from edgeasd.errors import EdgeasdError
 
 if TYPE_CHECKING:
     from edgeasd.model.examples import Baseline
+    from edgeasd.model.recipe import Recipe
+
+Pool = Literal["recipe", "type", "all"]
+LISTED = 5
 
 
 def train(
@@ -19,21 +23,48 @@ def train(
     recipe: Annotated[str, typer.Option(metavar="NAME|FILE", help="The system to train.")] = "default",
     window: WindowSeconds = None,
     channel: Channel = None,
+    fault: Annotated[
+        list[str] | None,
+        typer.Option(metavar="NAME=DIR", help="Recordings of a known fault, to name in alerts. Repeatable."),
+    ] = None,
+    machine: Annotated[
+        str, typer.Option(metavar="TYPE/ID", help="Which machine AUDIO is, when training on several.")
+    ] = "",
+    others: Annotated[
+        list[str] | None,
+        typer.Option("--with", metavar="TYPE/ID=DIR", help="Another machine's normal sound. Repeatable."),
+    ] = None,
+    pool: Annotated[
+        Pool | None,
+        typer.Option(help="Share what the recipe says, or every stage within a type or among all machines."),
+    ] = None,
     as_json: Json = False,
 ) -> None:
     """Learn a machine from recordings of its normal sound."""
     from edgeasd.model import training
     from edgeasd.model.examples import Baseline
-    from edgeasd.model.recipe import load_recipe
+    from edgeasd.model.faults import with_faults
+    from edgeasd.model.recipe import check_trainable, load_recipe
     from edgeasd.model.store import check_destination, save_model
     from edgeasd.outputs.tally import counted
     from edgeasd.outputs.terminal import clock
 
-    baseline = Baseline(load_recipe(recipe, window))
+    faults, machines = _pairs("--fault NAME=DIR", fault), _pairs("--with TYPE/ID=DIR", others)
+    chosen = with_faults(load_recipe(recipe, window), [name for name, _ in faults])
+    baseline = Baseline(_pooled(chosen, machine, {name for name, _ in machines}, pool))
+    check_trainable(baseline.recipe)
     check_destination(model)
-    _listen(baseline, [(path, "", "") for path in audio], channel)
+    sources = [(path, machine, "") for path in audio]
+    sources += [(path, name, "") for name, path in machines] + [
+        (path, machine, name) for name, path in faults
+    ]
+    _listen(baseline, sources, channel)
+    heard = {(example.machine, example.label) for example in baseline.examples}
+    for path, name, label in sources[len(audio) :]:
+        if (name, label) not in heard:
+            raise EdgeasdError(f"{path}: too little sound of '{label or name}': not one usable window")
     with progress("Learning") as advance:
-        trained = training.train(baseline, progress=advance)
+        trained = training.train(baseline, machine, advance)
     save_model(model, trained, baseline)
     summary = trained.summary
     say(
@@ -42,9 +73,42 @@ def train(
     )
     for note in summary.notes:
         say(note)
+    for aside in summary.first_set_aside[:LISTED]:
+        say(f"  set aside ({aside.reason}): {aside.recording} at {clock(aside.offset_s)}")
+    if trained.faults.known:
+        say(f"Known faults: {', '.join(trained.faults.known)}.")
     say(f"Model: {model}")
     if as_json:
         print(summary.model_dump_json())
+
+
+def _pairs(usage: str, values: list[str] | None) -> list[tuple[str, Path]]:
+    pairs = [value.partition("=") for value in values or []]
+    for name, equals, path in pairs:
+        if not name or not path:
+            raise EdgeasdError(f"expected {usage}, not '{name}{equals}{path}'")
+    # A shell leaves a ~ after the = as it is.
+    return [(name, Path(path).expanduser()) for name, _, path in pairs]
+
+
+def _pooled(recipe: "Recipe", machine: str, others: set[str], pool: Pool | None) -> "Recipe":
+    from edgeasd.model.pipeline import group_of
+
+    if not others:
+        if pool:
+            raise EdgeasdError("--pool needs other machines: give each with --with TYPE/ID=DIR")
+        return recipe
+    if not machine:
+        raise EdgeasdError("--with needs --machine TYPE/ID, to name the machine that the model will score")
+    pool = pool or ("recipe" if recipe.pool else "all")
+    recipe = recipe if pool == "recipe" else recipe.pooled(pool)
+    scope = recipe.widest_pool
+    if group_of(machine, scope) not in {group_of(other, scope) for other in others - {machine}}:
+        raise EdgeasdError(
+            f"no other machine would share anything with '{machine}', since stages are shared by {scope}; "
+            "name machines TYPE/ID with the same TYPE, or use --pool all"
+        )
+    return recipe
 
 
 def _listen(baseline: "Baseline", sources: Sequence[tuple[Path, str, str]], channel: int | None) -> None:
