@@ -1,14 +1,13 @@
 """The `edgeasd` command."""
 
-import importlib
 import os
-import pkgutil
 import sys
 from typing import Annotated
 
 import typer
 
-import edgeasd.cli
+import edgeasd
+from edgeasd.cli import control, dashboard, demo, devices, doctor, evaluate, replay, run, status, train, tune
 from edgeasd.cli.common import say
 from edgeasd.errors import EdgeasdError
 
@@ -21,11 +20,10 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 
-# Each module lists its commands in COMMANDS.
-for _module in pkgutil.iter_modules(edgeasd.cli.__path__):
-    if _module.name not in ("main", "common"):
-        for _command in importlib.import_module(f"edgeasd.cli.{_module.name}").COMMANDS:
-            app.command()(_command)
+# In the order of --help. Each module lists its commands in COMMANDS.
+for _module in (demo, train, replay, run, devices, doctor, status, control, dashboard, evaluate, tune):
+    for _command in _module.COMMANDS:
+        app.command(short_help=(_command.__doc__ or "").partition("\n")[0])(_command)
 
 
 def _show_version(asked: bool) -> None:
