@@ -150,17 +150,13 @@ class Chaos(ExitStack):
             self.kill_daemon()
 
     def break_microphone(self):
-        how = self.random.choice(["unplugged", "stalled", "muted"])
+        how, (strike, mend) = self.random.choice(list(microphone_faults(self.pulse).items()))
         self.tally[f"microphone {how}"] += 1
-        {"unplugged": self.pulse.kill, "stalled": self.pulse.stall, "muted": self.pulse.mute}[how]()
+        strike()
         self.alerted("microphone")
         if self.random.random() < 0.5:
             self.kill_daemon()
-        {
-            "unplugged": self.pulse.start,
-            "stalled": lambda: self.pulse.stall(False),
-            "muted": lambda: self.pulse.mute(False),
-        }[how]()
+        mend()
         self.play("healthy")
 
     def retrain(self, moment):
@@ -205,6 +201,36 @@ class Chaos(ExitStack):
         )
 
 
+def microphone_faults(pulse):
+    """How to cause each, and how to mend it."""
+    return {
+        "unplugged": (pulse.kill, pulse.start),
+        "stalled": (pulse.stall, lambda: pulse.stall(False)),
+        "muted": (pulse.mute, lambda: pulse.mute(False)),
+    }
+
+
+def reaction_times(folder):
+    """Under default settings; the rounds use shorter ones."""
+    soundfile.write(sound := folder / "sound.wav", pump(120), 16_000)
+    with PulseAudio() as pulse, Mosquitto(folder) as broker:
+        pulse.play(sound)
+        with Daemon(folder, "--device", "vmic", "--mqtt", broker.url, env=pulse.env) as daemon:
+            daemon.wait("health", state="learning")
+            for count, (how, (strike, mend)) in enumerate(microphone_faults(pulse).items(), 1):
+                for act, status in ((strike, "raised"), (mend, "cleared")):
+                    began = time.monotonic()
+                    act()
+                    if act is mend:
+                        pulse.play(sound)
+                    daemon.wait("alert", count, status=status)
+                    print(f"{time.monotonic() - began:5.1f}  s to an alert {status}, microphone {how}")
+            pulse.stall()
+            began = time.monotonic()
+            daemon.stop()
+            print(f"{time.monotonic() - began:5.2f}  s to end on SIGTERM, microphone stalled", flush=True)
+
+
 def alive(process):
     with suppress(psutil.NoSuchProcess):
         return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
@@ -223,6 +249,8 @@ def main():
     parser.add_argument("--rounds", type=int, default=100)
     parser.add_argument("--seed", type=int, default=1)
     options = parser.parse_args()
+    with tempfile.TemporaryDirectory() as folder:
+        reaction_times(Path(folder))
     with tempfile.TemporaryDirectory() as folder, Chaos(Path(folder), options.seed) as chaos:
         chaos.learn()
         for number in range(options.rounds):

@@ -81,7 +81,8 @@ build() {
     # /tmp can be a small share of the memory.
     TMPDIR=$release "$release/bin/python" -m pip install --quiet --no-cache-dir --disable-pip-version-check \
         "$source${EXTRAS:+[$EXTRAS]}"
-    for config in "$etc"/*.yaml; do
+    for unit in "$units"/*.wants/edgeasd@*.service; do
+        config=$etc/$(basename "${unit##*@}" .service).yaml
         [ ! -e "$config" ] || "$release/bin/python" -I -m edgeasd.service.setup "$config" ||
             fail "the new version refuses $config, so nothing was changed"
     done
@@ -96,8 +97,9 @@ configure() {
     for name in $names; do
         config=$etc/$name.yaml
         [ ! -e "$config" ] || continue
-        (umask 027 && "$release/bin/python" -I -m edgeasd.service.setup "$config" "$source/config.yaml" "$mqtt" "$device")
-        [ "$(id -u)" != 0 ] || chgrp "$(awk -F: '$1 == "edgeasd" { print $3 }' "$root/etc/group")" "$config"
+        # It may come to hold a password, which the group (operators, the dashboard) has no need of.
+        (umask 077 && "$release/bin/python" -I -m edgeasd.service.setup "$config" "$source/config.yaml" "$mqtt" "$device")
+        [ "$(id -u)" != 0 ] || chown "$(awk -F: '$1 == "edgeasd" { print $3 }' "$root/etc/passwd")" "$config"
     done
 }
 

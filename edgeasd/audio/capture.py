@@ -101,7 +101,7 @@ class Capture:
         with suppress(OSError):  # an unprivileged user's pipes have a quota
             fcntl.fcntl(sound, fcntl.F_SETPIPE_SZ, PIPE_BYTES)
         decoder, pipes = Decoder(self._settings), [notes, sound]
-        said, unfinished = "", ""
+        said, unfinished, identity = "", "", None
         deadline = time.monotonic() + max(START_S, self._settings.timeout_s)
         while not self._stopping.is_set():
             ready = select.select(pipes, [], [], max(0, deadline - time.monotonic()))[0]
@@ -112,7 +112,8 @@ class Capture:
                 *lines, unfinished = re.split(r"[\r\n]", unfinished[-1000:] + (text or "\n"))
                 for line in filter(str.strip, lines):
                     if not self._settings.command and line.startswith(microphone.OPENED):
-                        self.source, self._identity = json.loads(line.removeprefix(microphone.OPENED))
+                        self.source, identity = json.loads(line.removeprefix(microphone.OPENED))
+                        said = ""
                     elif _OVERRUN.search(line):
                         overran = True
                     else:
@@ -137,6 +138,9 @@ class Capture:
             samples = decoder.decode(data)
             # After an overrun the break lies somewhere in what was waiting, so that goes too.
             if len(samples) and not overran:
+                # From its first sound on, no other microphone will do. A sound server's dummy gives zeros.
+                if identity != self._identity and samples.any():
+                    self._identity = identity
                 if self._broken:
                     lost = round((time.monotonic() - self._heard_at) * decoder.rate_hz) - len(samples)
                     self._position += max(1, lost)

@@ -163,7 +163,7 @@ def _record(
         with suppress(FileNotFoundError):
             source = _pulse_source()
     identity = source or device.identity
-    if was not in (None, identity):
+    if was not in (None, identity, device.identity):
         raise EdgeasdError(f"'{was}' is gone and '{identity}' is another microphone; restart to accept it")
     if source:
         threading.Thread(target=_end_if_moved, args=(source,), daemon=True).start()

@@ -12,7 +12,7 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Self, cast
 from urllib.parse import unquote, urlsplit
 
 from paho.mqtt import client as paho
@@ -166,7 +166,9 @@ class Connection:
         client.connect_timeout = CONNECT_S
         client.on_connect = lambda _c, _u, _f, reason, _p: setattr(self, "_verdict", reason)
         client.on_publish = self._on_publish
-        client.on_message = lambda _c, _u, m: self.received.append(Message(m.topic, m.payload, m.retain))
+        client.on_message = lambda _c, _u, m: self.received.append(
+            Message(m.topic, bytes(m.payload), m.retain)
+        )
         client.on_log = self._on_log
         if broker.username:
             client.username_pw_set(broker.username, broker.password)
@@ -290,7 +292,7 @@ class Connection:
 
 
 def _properties(packet: int, **values: int) -> Properties:
-    properties = Properties(packet)
+    properties: Properties = cast(Any, Properties)(packet)  # paho leaves it untyped
     for name, value in values.items():
         setattr(properties, name, value)
     return properties

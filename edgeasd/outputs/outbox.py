@@ -9,7 +9,7 @@ import sqlite3
 import threading
 from collections import deque
 from collections.abc import Iterable
-from contextlib import closing
+from contextlib import closing, suppress
 from itertools import takewhile
 from pathlib import Path
 
@@ -50,12 +50,13 @@ class Outbox:
                         self._queue.append((number, Message(topic, payload, qos=1)))
                         self._last = self._saved = number
         except sqlite3.DatabaseError as error:
-            log.error("%s cannot be read (%s); alerts that were waiting in it may be lost", path, error)
-            self._saved = 0
-            try:
-                path.replace(path.with_suffix(".damaged"))
-            except OSError:
-                self._path, self.error = None, str(error)
+            log.error("%s cannot be read (%s); any alerts in it are not sent", path, error)
+            self._saved, self._path, self.error = 0, None, str(error)
+            # One that is only out of reach, by its permissions or a read-only disk, is left for the next start.
+            if not isinstance(error, sqlite3.OperationalError):
+                with suppress(OSError):
+                    path.replace(path.with_suffix(".damaged"))
+                    self._path, self.error = path, None
 
     def __len__(self) -> int:
         return len(self._queue)

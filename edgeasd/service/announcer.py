@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from pydantic import BaseModel
@@ -30,7 +31,11 @@ class Announcer:
     def __init__(self, name: str, outbox: Outbox, has_broker: bool) -> None:
         self._outbox = outbox
         self._has_broker = has_broker
-        memo = self._memo = Memo.model_validate_json(outbox.memo or "{}")
+        memo = Memo()
+        with suppress(ValueError):  # empty at first; and a damaged one must not keep it from listening
+            memo = Memo.model_validate_json(outbox.memo)
+        self._memo = memo
+        self._last_cleared: tuple[float, AlertEvent] | None = None
         boot = BOOT_ID.read_text().strip()
         if memo.mute_until_s is not None and memo.boot != boot:
             memo.mute_until_s = 0.0
@@ -49,11 +54,18 @@ class Announcer:
         """
         memo, passed = self._memo, []
         for alert in alerts:
+            if alert.status == "cleared" and alert.kind != "microphone":
+                self._last_cleared = (time.monotonic(), alert)
             if alert.status == "raised" and alert.kind != "microphone" and self.muted_s is not None:
                 memo.withheld.add(alert.id)
             elif alert.id not in memo.withheld:
                 passed.append(alert)
         return self._commit(passed)
+
+    def cleared_within(self, span_s: float) -> list[AlertEvent]:
+        """The last alert about the machine that has ended, if that was recently enough."""
+        last = self._last_cleared
+        return [last[1]] if last and time.monotonic() - last[0] < span_s else []
 
     def mute(self, duration_s: float) -> None:
         self._memo.mute_until_s = time.monotonic() + duration_s

@@ -1,6 +1,5 @@
 """What each command does. All of it runs in the scoring loop, between blocks."""
 
-import time
 from typing import TYPE_CHECKING
 
 from edgeasd.errors import EdgeasdError
@@ -63,12 +62,9 @@ def _alerts(daemon: "Daemon", id: str | None) -> list[AlertEvent]:
 def _normal(daemon: "Daemon", id: str | None) -> str:
     if not daemon.models.model:
         raise EdgeasdError("there is no model yet")
-    alerts = _alerts(daemon, id)
+    alerts = _alerts(daemon, id) or daemon.announcer.cleared_within(RECENT_S)
     if not alerts:
-        recent = History(daemon.instance.folder).incidents(time.time() - RECENT_S)
-        alerts = [incident.raised for incident in recent if incident.raised.kind != "microphone"][:1]
-    if not alerts:
-        raise EdgeasdError("no alert is open or ended in the last day; name one by its id")
+        raise EdgeasdError("no alert is open or has just ended; name one by its id")
     ids = [alert.id for alert in alerts if alert.kind != "microphone"]
     if not ids:
         raise EdgeasdError("a microphone fault cannot be normal")

@@ -124,7 +124,7 @@ class Daemon:
             example = extract(window, self.models.recipe.specs())
         self._publish(events)
         if self.models.learner and self.hearing.whole:
-            self.models.learner.hear(example, self._hop_s)
+            self.models.learner.hear(example)
 
     def _deaf(self, fault: str) -> None:
         self.window = self.level_dbfs = None

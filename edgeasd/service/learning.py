@@ -54,6 +54,7 @@ class Learner:
         self._silence_dbfs = settings.silence_dbfs
         self._progress = Progress(recipe=recipe)
         self._unsaved_s = self._unsorted_s = 0.0
+        self._last_offset_s = float("-inf")
         self._quiet = False
         if (folder / PROGRESS).exists():
             self._resume(recipe)
@@ -86,15 +87,20 @@ class Learner:
     def done(self) -> bool:
         return self.audible and self.counted_s >= self.needed_s
 
-    def hear(self, example: Example, hop_s: float) -> None:
+    def hear(self, example: Example) -> None:
+        window_s = self.baseline.recipe.window_s
+        # Windows that overlap would leak between calibration's folds, and set the threshold too low.
+        if 0 < example.offset_s - self._last_offset_s < 0.999 * window_s:
+            return
+        self._last_offset_s = example.offset_s
         progress, self._quiet = self._progress, example.level_dbfs <= self._silence_dbfs
         self.baseline.add(example)
-        progress.audible_s += hop_s * (not self._quiet)
+        progress.audible_s += window_s * (not self._quiet)
         # Silence counts only once the machine has been heard, or a day of it would leave a minute to learn.
-        progress.counted_s += hop_s * (self.audible or not self._quiet)
-        self._unsaved_s += hop_s
-        self._unsorted_s += hop_s
-        interval_s = AT_RISK * self.baseline.heard * hop_s
+        progress.counted_s += window_s * (self.audible or not self._quiet)
+        self._unsaved_s += window_s
+        self._unsorted_s += window_s
+        interval_s = AT_RISK * self.baseline.heard * window_s
         if self._unsorted_s >= min(interval_s, STATES_EVERY_S):
             self._unsorted_s, self._states = 0.0, heard_states(self.baseline.examples)
         if self._unsaved_s >= min(max(interval_s, SAVE_EVERY_S[0]), SAVE_EVERY_S[1]):

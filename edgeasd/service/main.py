@@ -7,6 +7,7 @@ import sys
 import threading
 from typing import NoReturn
 
+from edgeasd.errors import EdgeasdError
 from edgeasd.features.jit import KERNELS
 from edgeasd.outputs.background import Background
 from edgeasd.outputs.terminal import JsonLines, Terminal, printable
@@ -52,8 +53,8 @@ def run(config: Config, as_json: bool) -> NoReturn:
         nonlocal status
         try:
             daemon.run()
-        except Exception:
-            log.exception("the scoring loop failed")
+        except Exception as error:
+            log.error("error: %s", error, exc_info=not isinstance(error, EdgeasdError))
             status = 1
             os.write(wake, b".")
 

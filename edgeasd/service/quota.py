@@ -1,6 +1,7 @@
 """Keeping the history and the evidence within their quota. Models and baselines are not touched."""
 
 import shutil
+from collections.abc import Container
 from pathlib import Path
 
 from edgeasd.outputs.state import StateFolder
@@ -15,11 +16,16 @@ def _size(path: Path) -> int:
     return own + sum(map(_size, path.iterdir())) if path.is_dir() else own
 
 
-def enforce(folder: StateFolder, quota_bytes: float) -> None:
-    """The oldest clips and days of single windows go first; roll-ups and the list of alerts go last."""
+def enforce(folder: StateFolder, quota_bytes: float, current: Container[str] = ()) -> None:
+    """The oldest clips and days of single windows go first; roll-ups and the list of alerts go last.
+
+    `current` names the evidence of open alerts, which counts as newest whatever the clock has done.
+    """
 
     def oldest_last(parent: Path, pattern: str) -> list[Path]:
-        return sorted(parent.glob(pattern), key=lambda path: path.stat().st_mtime, reverse=True)
+        return sorted(
+            parent.glob(pattern), key=lambda path: (path.name in current, path.stat().st_mtime), reverse=True
+        )
 
     clips, files = oldest_last(folder.evidence, "*"), oldest_last(folder.history, "*")
     days = [path for path in files if path.suffix == ".windows"]

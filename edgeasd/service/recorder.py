@@ -12,7 +12,6 @@ from collections import deque
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from pathlib import Path
 
 import numpy as np
 import soundfile
@@ -95,7 +94,7 @@ class Recorder:
     def _writing(self) -> Iterator[None]:
         try:
             yield
-            quota.enforce(self._folder, self._settings.quota_mb * 1e6)
+            quota.enforce(self._folder, self._settings.quota_mb * 1e6, self._cases)
             self.error = None
         except OSError as error:
             if self.error is None:
@@ -182,7 +181,7 @@ class Recorder:
         assert self._recipe
         if case := self._cases.get(id):
             return [*case.first, *case.last]
-        path: Path = self._folder.evidence / id / examples_name(self._recipe)
+        path = self._folder.evidence / id / examples_name(self._recipe)
         return read_examples(path, self._recipe.specs()) if path.exists() else []
 
     def mark(self, ids: Sequence[str], mark: Mark) -> None:

@@ -2,6 +2,7 @@ import signal
 import ssl
 import subprocess
 
+import psutil
 import pytest
 import trustme
 
@@ -144,6 +145,16 @@ def test_wrong_credentials_name_their_cause(secure, change, cause):
     with pytest.raises(EdgeasdError, match=cause) as error:
         publish([], **settings | change)
     assert "hunter2" not in str(error.value)
+
+
+def test_the_daemon_keeps_listening_and_keeps_its_password_to_itself(secure, daemon, feed):
+    _, settings = secure
+    run = daemon(
+        audio=feed.audio, mqtt=settings | {"password_file": None}, env={"EDGEASD_MQTT_PASSWORD": "hunter2"}
+    )
+    run.until(lambda: "check mqtt.username and the password" in str(run.events("health")))
+    (child,) = psutil.Process(run.process.pid).children()
+    assert "hunter2" not in str([run.log, run.events("health"), child.cmdline(), child.environ()])
 
 
 def test_tls_never_falls_back_to_plain_text(mosquitto):

@@ -60,13 +60,15 @@ def test_install_upgrade_and_uninstall(install, tmp_path):
     assert done.returncode == 0, done.stderr
     found = load_config(config)
     assert (found.mqtt.url, found.audio.device) == ("mqtt://broker:1883", 'a "b" \\1 &')
-    assert found.state_dir == Path("/var/lib/edgeasd/pump1") and config.stat().st_mode & 0o777 == 0o640
+    assert found.state_dir == Path("/var/lib/edgeasd/pump1") and config.stat().st_mode & 0o777 == 0o600
     assert (units / "multi-user.target.wants/edgeasd@pump1.service").is_symlink()
     assert {path.name for path in units.glob("*.service")} == {
         path.name for path in SYSTEMD.glob("*.service")
     }
 
     first = venv.resolve()
+    config.write_text("nmae: mine\n")
+    assert "did you mean 'name'" in install().stderr
     config.write_text("name: mine\n")
     assert install(PIP_FAILS="yes").returncode and install("../x").returncode
     assert list(venv.parent.glob("release-*")) == [first] == [venv.resolve()]
