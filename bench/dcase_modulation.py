@@ -1,6 +1,6 @@
 """AUC and pAUC of two back ends on the published modulation spectra of DCASE 2020, Task 2.
 
-    python bench/dcase_modulation.py DIR [--json]
+    python bench/dcase_modulation.py DIR [--json] [--only paper|default]
 
 DIR holds a TYPE_id_NN.npz for each machine, with the arrays `train`, `test` and `anomalous`.
 `paper` is the back end of the `modulation` recipe, and `default` all that the default recipe
@@ -19,6 +19,8 @@ from edgeasd.model.calibration import calibrate
 from edgeasd.model.examples import Example
 from edgeasd.model.pipeline import Pipeline, fit_stages
 from edgeasd.model.recipe import load_recipe
+
+RECIPES = {"paper": "modulation", "default": "default"}
 
 
 def modulation_view(name):
@@ -47,10 +49,11 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("folder", type=Path, metavar="DIR")
     parser.add_argument("--json", action="store_true")
+    parser.add_argument("--only", choices=RECIPES, help="measure one back end")
     arguments = parser.parse_args()
     if not (paths := sorted(arguments.folder.glob("*.npz"))):
         parser.error(f"{arguments.folder} holds no .npz files")
-    recipes = {"paper": modulation_view("modulation"), "default": modulation_view("default")}
+    recipes = {key: modulation_view(name) for key, name in RECIPES.items() if arguments.only in (None, key)}
     tables = {name: Table(r.name, [measure(r, path) for path in paths]) for name, r in recipes.items()}
     if arguments.json:
         print(json.dumps({name: table.as_json() for name, table in tables.items()}))

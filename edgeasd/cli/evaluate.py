@@ -85,10 +85,10 @@ def evaluate(
     if submission:
         check_submittable(data)
         check_folder(submission)
-    elif not any(clip.anomalous for machine in data.machines for clip in machine.clips):
+    elif not any({False, True} <= {c.anomalous for s in m.splits for c in s.test} for m in data.machines):
         hint = "; --submission DIR writes their scores" * data.layout.startswith("DCASE")
         raise EdgeasdError(
-            f"{dataset}: no test clip is labelled anomalous, so there is nothing to measure{hint}"
+            f"{dataset}: no machine has both normal and anomalous test clips: nothing to measure{hint}"
         )
     if report:
         check_destination(report)
@@ -109,7 +109,7 @@ def evaluate(
     elif measured := {name: table for name, table in figures.items() if table.machines}:
         parts = [] if classifiers else [tables.by_machine(table) for table in measured.values()]
         if classifiers:
-            parts.append(tables.side_by_side(measured, "f1", by_type=pool == Pool.machine))
+            parts.append(tables.by_classifier(measured))
         elif len(measured) > 1:
             parts += [tables.side_by_side(measured, metric) for metric in ("auc", "pauc")]
         show(parts)

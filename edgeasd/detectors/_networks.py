@@ -113,7 +113,8 @@ class Recurrent(Network):
     def __init__(self, spec: LstmAe, size: int, width: int) -> None:
         super().__init__()
         self.context, self.dims = spec.context, size // spec.context
-        sizes = [self.dims, width, spec.bottleneck, spec.bottleneck, width]
+        narrow = max(1, spec.bottleneck * width // spec.width)
+        sizes = [self.dims, width, narrow, narrow, width]
         self.layers = [nn.LSTM(a, b) for a, b in pairwise(sizes)]
         self.registered = nn.ModuleList(self.layers)
         self.output = nn.Linear(width, self.dims)

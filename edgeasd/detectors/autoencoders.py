@@ -14,7 +14,6 @@ from edgeasd.errors import EdgeasdError
 from edgeasd.features.base import Shape
 
 LEAST_SHARE = 0.2
-LEAST_WIDTH = 128
 
 
 def require_torch() -> None:
@@ -28,6 +27,7 @@ class Autoencoder(Detector):
     """Scores the mean squared error of the reconstruction."""
 
     takes: ClassVar[Shape] = "frames"
+    least_width: ClassVar[int] = 128
 
     context: int = Field(5, ge=1, le=64)
     """Frames in a stack."""
@@ -43,7 +43,9 @@ class Autoencoder(Detector):
         return min(1.0, max(LEAST_SHARE, windows / self.full_windows))
 
     def scaled_width(self, windows: int) -> int:
-        return min(self.width, max(LEAST_WIDTH, round(self.width * math.sqrt(windows / self.full_windows))))
+        return min(
+            self.width, max(self.least_width, round(self.width * math.sqrt(windows / self.full_windows)))
+        )
 
     def label(self, machine: str) -> str:
         return ""
@@ -83,6 +85,7 @@ class LstmAe(Autoencoder):
     """Two LSTM layers read the stack into the bottleneck, and two write it out again."""
 
     kind: Literal["lstm-ae"] = "lstm-ae"
+    least_width: ClassVar[int] = 40
     width: int = Field(120, ge=2, le=4096)
     bottleneck: int = Field(62, ge=1, le=4096)
 

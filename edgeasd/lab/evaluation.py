@@ -123,7 +123,7 @@ def _run(job: _Job) -> Evaluation:
                     if not machine.splits[index].train:
                         outcome.error = "it has no normal clips to train on"
                     elif isinstance(model, EdgeasdError):
-                        outcome.error = str(model)
+                        outcome.error = str(model).removeprefix(f"{machine.name}: ")
                     else:
                         models[name] = replace(model, machine=machine.name)
                 for name, fold in _score(models, machine, index, hearing).items():

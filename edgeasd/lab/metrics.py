@@ -41,6 +41,7 @@ class Estimate:
     low: float
     high: float
     draws: Doubles
+    recordings: int
 
 
 def trials(scores: ArrayLike, anomalous: ArrayLike) -> Trials:
@@ -78,7 +79,8 @@ def _weighted(fold: Trials, weights: Doubles) -> Doubles:
     at_limit = (fpr <= MAX_FPR + 1e-12).sum(axis=1) - 1
     f1_at_limit = f1[np.arange(len(f1)), at_limit]
     figures = np.stack([auc, pauc, f1[:, at_threshold], f1_at_limit, fpr[:, at_threshold]], axis=1)
-    return np.asarray(figures.clip(0, 1))
+    # Rounding takes off what the sums leave, so that a perfect ranking is exactly 1.
+    return np.asarray(figures.round(12))
 
 
 def estimate(folds: Sequence[Trials], seed: int = 0) -> dict[str, Estimate]:
@@ -101,24 +103,24 @@ def estimate(folds: Sequence[Trials], seed: int = 0) -> dict[str, Estimate]:
     values = np.mean([list(measure(fold).values()) for fold in folds], axis=0)
     normal = len({r for fold in folds for r in fold.recordings[~fold.anomalous]})
     every = len({r for fold in folds for r in fold.recordings})
-    estimates = {}
-    for name, value, column in zip(METRICS, values, draws.T, strict=True):
-        # A few recordings without an error would give an interval of no width. So allow for one
-        # more, unheard, that is as likely to be wholly right as wholly wrong.
-        share = random.beta(1, normal if name == "fpr" else every, DRAWS)
-        widened = (1 - share) * column + share * random.integers(2, size=DRAWS)
-        estimates[name] = _estimate(value, widened, column)
-    return estimates
+    return {
+        name: _estimate(float(value), column, normal if name == "fpr" else every)
+        for name, value, column in zip(METRICS, values, draws.T, strict=True)
+    }
 
 
 def mean(estimates: Sequence[Estimate]) -> Estimate:
     """Over these machines. The interval does not cover how other machines would differ."""
-    if len(estimates) == 1:
-        return estimates[0]
     draws = np.mean([each.draws for each in estimates], axis=0)
-    return _estimate(np.mean([each.value for each in estimates]), draws, draws)
+    recordings = sum(each.recordings for each in estimates)
+    return _estimate(float(np.mean([each.value for each in estimates])), draws, recordings)
 
 
-def _estimate(value: float | np.floating, spread: Doubles, draws: Doubles) -> Estimate:
-    low, high = np.quantile(spread, [0.025, 0.975])
-    return Estimate(float(value), float(min(low, value)), float(max(high, value)), draws)
+def _estimate(value: float, draws: Doubles, recordings: int) -> Estimate:
+    # A few recordings without an error would give an interval of no width. So allow for one more,
+    # unheard, that is as likely to be wholly right as wholly wrong.
+    random = np.random.default_rng(0)
+    share = random.beta(1, recordings, DRAWS)
+    widened = (1 - share) * draws + share * random.integers(2, size=DRAWS)
+    low, high = np.quantile(widened.clip(0, 1), [0.025, 0.975])
+    return Estimate(value, min(float(low), value), max(float(high), value), draws, recordings)

@@ -35,7 +35,7 @@ def recipes_by_machine(
     pool: Scope | None = None,
     baseline_mb: float | None = None,
 ) -> Callable[[str], list[Recipe]]:
-    """Each machine's recipes. A folder stands for the recipe in it that is named after the machine or its type."""
+    """Each machine's recipes. Of a folder, it gets the one that is named after it or its type."""
     names = list(dict.fromkeys(names))
     stems = [Path(name).stem for name in names]
     labels = [

@@ -42,6 +42,15 @@ def by_machine(table: Table) -> str:
     )
 
 
+def by_classifier(tables: Mapping[str, Table]) -> str:
+    """F1, with a line for each machine."""
+    columns = [[*table.machines, table.mean] for table in tables.values()]
+    lines = [
+        [rows[0].name, *(_cell(row.estimates["f1"]) for row in rows)] for rows in zip(*columns, strict=True)
+    ]
+    return aligned([["F1", *tables], *lines])
+
+
 def side_by_side(tables: Mapping[str, Table], metric: str, by_type: bool = True) -> str:
     """One metric: a line for each recipe, and a column for each machine type, or machine, and the mean."""
     found: dict[str, dict[str, Row]] = {

@@ -34,7 +34,14 @@ SCORINGS = (
 )
 PLANS = {"best": (1, False), "best-three": (3, False), "best-three-weighted": (3, True)}
 """How many systems each tuned recipe sums, and whether by their AUC."""
-_VARIANT = "--"
+_VARIANT = "~"
+"""Parts a detector's name from the number of its variant. No recipe's own names hold it."""
+_RIVALS = {
+    "features": ("features", "transforms"),
+    "transforms": ("features", "transforms", "detectors"),
+    "detectors": ("transforms", "detectors"),
+}
+"""The sections in which an entry's name must not be used for something else."""
 
 
 @dataclass(frozen=True)
@@ -172,17 +179,14 @@ def tuned_recipe(choices: Sequence[Choice], window_s: float) -> str:
         own = part["detectors"][choice.detector]
         own |= {"sign": own["sign"] * choice.flip, "weight": choice.weight}
         renamed: dict[str, str] = {}
-        for section in ("features", "transforms", "detectors"):
+        for section in _RIVALS:
             for name, entry in part[section].items():
                 if "input" in entry:
                     entry["input"] = renamed[entry["input"]]
                 stem = choice.system if section == "detectors" else name
-                others = {
-                    n for s in SECTIONS[:3] for n, e in sections[s].items() if (s, e) != (section, entry)
-                }
-                renamed[name] = next(
-                    n for n in (stem, f"{stem}-2", f"{stem}-3", f"{stem}-4") if n not in others
-                )
+                taken = {n for s in _RIVALS[section] for n, other in sections[s].items() if other != entry}
+                numbered = (f"{stem}-{number}" for number in itertools.count(2))
+                renamed[name] = next(n for n in itertools.chain([stem], numbered) if n not in taken)
                 sections[section][renamed[name]] = entry
                 if part["pool"].get(name, "machine") != "machine":
                     sections["pool"][renamed[name]] = part["pool"][name]

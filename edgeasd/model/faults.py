@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 from pydantic import Field
 
+from edgeasd.audio.window import RATE_HZ, Window
 from edgeasd.detectors.base import Examples, State
 from edgeasd.detectors.classifiers import Classifier, fit_classifier
 from edgeasd.detectors.graph import Graph
@@ -30,7 +31,6 @@ UNKNOWN = "unknown"
 MIN_WINDOWS = 3
 MAX_NAME = 64
 SHRINKAGE = 0.3
-EXTRA_BASELINE_MB = 32
 
 # A leading underscore keeps these apart from any stage of a recipe.
 _GATE, _IVECTOR = "_faults", "_faults-ivector"
@@ -58,9 +58,11 @@ def with_faults(recipe: "Recipe", names: Sequence[str]) -> "Recipe":
             )
     if not names or recipe.faults:
         return recipe
-    return recipe.model_copy(
-        update={"faults": Faults(), "baseline_mb": recipe.baseline_mb + EXTRA_BASELINE_MB}
-    )
+    naming = recipe.model_copy(update={"faults": Faults()})
+    # The baseline grows with the added features, so that it keeps the same windows and gives the same scores.
+    window = Window(np.random.default_rng(0).standard_normal(round(recipe.window_s * RATE_HZ), np.float32))
+    before, after = (sum(spec(window).nbytes for spec in each.specs()) for each in (recipe, naming))
+    return naming.model_copy(update={"baseline_mb": min(16_384, recipe.baseline_mb * after / before)})
 
 
 def _signatures(examples: Sequence["Example"]) -> np.ndarray:

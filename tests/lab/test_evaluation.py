@@ -1,0 +1,287 @@
+import csv
+import json
+import shutil
+import socket
+import tracemalloc
+from collections import Counter
+
+import numpy as np
+import pytest
+from sklearn.metrics import roc_auc_score
+from typer.testing import CliRunner
+
+from edgeasd.cli.main import app
+from edgeasd.errors import EdgeasdError
+from edgeasd.features.mel import LogMel
+from edgeasd.lab import cluster, supervised
+from edgeasd.lab.cluster import Workers
+from edgeasd.lab.datasets import Clip, Dataset, Machine, Split, folds
+from edgeasd.lab.evaluation import Outcome, Scored, evaluate
+from edgeasd.lab.figures import tabulate, to_trials
+from edgeasd.lab.layouts import read_dataset
+from edgeasd.lab.metrics import measure
+from edgeasd.lab.tuning import Choice, Tuning, swept, tuned_recipe, validation_clips
+from edgeasd.model.recipe import load_recipe
+
+
+def run(*arguments):
+    """In this process, which spares each test the libraries' start-up."""
+    return CliRunner().invoke(app, [*map(str, arguments), "--jobs", "1"], catch_exceptions=False)
+
+
+def scores_of(done):
+    return {(o.recipe, o.machine): [s.scores.tolist() for f in o.folds for s in f] for o in done.outcomes}
+
+
+def test_the_command_runs_machines_in_parallel_and_prints_one_object(edgeasd, mimii, quick_recipe, tmp_path):
+    done = edgeasd(
+        "evaluate", mimii, "--recipe", quick_recipe, "--json", "--jobs", 2, "--report", tmp_path / "r.html"
+    )
+    assert done.returncode == 0, done.stderr
+    found = json.loads(done.stdout)
+    assert [machine["name"] for machine in found["machines"]] == ["fan/id_00", "pump/id_00", "pump/id_02"]
+    assert (found["mean"]["auc"], found["mean"]["pauc"]) == pytest.approx((1, 1))
+    for metric in ("auc", "pauc", "f1", "f1_at_10", "fpr"):
+        low, high = found["machines"][0]["intervals"][metric]
+        assert 0 <= low <= found["machines"][0][metric] <= high <= 1
+    assert "pump/id_02" in (tmp_path / "r.html").read_text()
+
+
+def test_a_dask_cluster_gives_the_same_scores(mimii, quick_recipe):
+    distributed = pytest.importorskip("distributed")
+    dataset, recipes = read_dataset(mimii / "pump"), [load_recipe(quick_recipe)]
+    options = {
+        "host": "127.0.0.1",
+        "scheduler_port": 0,
+        "dashboard_address": "127.0.0.1:0",
+        "threads_per_worker": 1,
+    }
+    with distributed.LocalCluster(n_workers=1, **options) as local:
+        remote = evaluate(dataset, recipes, workers=Workers(dask=local.scheduler_address))
+        assert local.scheduler.n_tasks >= 2
+    assert scores_of(remote) == scores_of(evaluate(dataset, recipes))
+
+
+def test_a_scheduler_that_is_down_is_named(monkeypatch):
+    pytest.importorskip("distributed")
+    monkeypatch.setattr(cluster, "CONNECT_S", 0.3)
+    with socket.socket() as silent:
+        silent.bind(("127.0.0.1", 0))
+        workers = Workers(dask=f"tcp://127.0.0.1:{silent.getsockname()[1]}")
+        with pytest.raises(EdgeasdError, match="no Dask scheduler answers"):
+            list(workers.map(abs, [1], print))
+
+
+def test_recipes_and_folds_share_features_and_change_no_score(mimii, quick_recipe, monkeypatch):
+    dataset, first = read_dataset(mimii / "fan"), load_recipe(quick_recipe)
+    second = load_recipe("pscc-gmm").model_copy(
+        update={"features": {"pscc": LogMel(bands=16)}, "fusion": first.fusion}
+    )
+    alone = scores_of(evaluate(dataset, [first]))
+    computed, compute = Counter(), LogMel.compute
+    monkeypatch.setattr(LogMel, "compute", lambda s, w: computed.update([(s, w.source)]) or compute(s, w))
+    together = scores_of(evaluate(dataset, [first, second]))
+    assert set(computed.values()) == {1}
+    assert len(together) == 2
+    assert alone.items() <= together.items()
+
+
+def test_memory_does_not_grow_with_the_clips(mimii, quick_recipe):
+    recipe = load_recipe(quick_recipe)
+    recipe = recipe.model_copy(update={"features": recipe.features | {"large": LogMel(bands=256)}})
+    clips = read_dataset(mimii / "fan").machines[0].clips
+
+    def peak_bytes(copies):
+        many = [Clip(clips[-1].path, True, str(i)) for i in range(copies)]
+        dataset = Dataset("MIMII", [Machine("fan", folds([c for c in clips if not c.anomalous] + many)[:2])])
+        tracemalloc.start()
+        evaluate(dataset, [recipe])
+        peak = tracemalloc.get_traced_memory()[1]
+        tracemalloc.stop()
+        return peak
+
+    few = peak_bytes(6)
+    assert peak_bytes(60) < few + 1e6  # their features take 19 MB
+
+
+def test_plain_folders_give_the_auc_of_replays_scores(write, quick_recipe, tmp_path):
+    write(tmp_path, ["train/a.wav"], 70)
+    write(tmp_path, ["test/normal/a.wav", "test/anomaly/b.wav"], 20, first_seed=1)
+    shutil.copy(write(tmp_path, ["more.wav"], 20, first_seed=3) / "more.wav", tmp_path / "test/anomaly")
+    model = ["--model", str(tmp_path / "model")]
+    CliRunner().invoke(
+        app, ["train", str(tmp_path / "train"), *model, "--recipe", str(quick_recipe), "--window", "2"]
+    )
+    lines = (
+        CliRunner().invoke(app, ["replay", str(tmp_path / "test"), *model, "--json", "--jobs", "1"]).stdout
+    )
+    events = [event for event in map(json.loads, lines.splitlines()) if event["type"] == "window"]
+    expected = roc_auc_score(["/anomaly/" in e["source"] for e in events], [e["score"] for e in events])
+    found = json.loads(run("evaluate", tmp_path, "--recipe", quick_recipe, "--window", 2, "--json").stdout)
+    assert found["mean"]["auc"] == pytest.approx(expected)
+    assert expected < 1
+
+
+def test_a_bad_clip_and_a_machine_with_too_little_are_named_and_the_rest_measured(
+    mimii, quick_recipe, tmp_path
+):
+    root = shutil.copytree(mimii / "pump", tmp_path / "pump")
+    (root / "id_00/abnormal/00000000.wav").write_text("not sound")
+    for number in range(5):
+        (root / f"id_02/normal/{number:08}.wav").unlink()
+    done = run("evaluate", root, "--recipe", quick_recipe)
+    assert done.exit_code == 1
+    assert done.stderr.count("id_00/abnormal/00000000.wav: not a readable audio file") == 1
+    assert "error: pump/id_02: quick: too little sound" in done.stderr
+    assert [line.split()[:2] for line in done.stdout.splitlines()] == [
+        ["quick", "AUC"],
+        ["pump/id_00", "100.0"],
+    ]
+
+
+def rows(path):
+    return list(csv.reader(path.read_text().splitlines()))
+
+
+def test_dcase_2020_pools_the_evaluation_set_and_scores_its_unlabelled_clips(write, quick_recipe, tmp_path):
+    names = [
+        f"{part}/fan/train/normal_id_{n}_{i:08}.wav"
+        for part, n in (("dev", "00"), ("eval", "01"))
+        for i in range(6)
+    ]
+    names += ["dev/fan/test/normal_id_00_00000000.wav", "dev/fan/test/anomaly_id_00_00000000.wav"]
+    root = write(tmp_path / "data", [*names, "eval/fan/test/id_01_00000000.wav"])
+    scores = []
+    for folder in (root / "eval", root):  # the paper's sub2 and sub3
+        done = run(
+            "evaluate", folder, "--recipe", quick_recipe, "--pool", "type", "--submission", tmp_path / "out"
+        )
+        assert done.exit_code == 0
+        assert "No figures without both normal and anomalous test clips: fan/id_01" in done.stderr
+        ((name, score),) = rows(tmp_path / "out/anomaly_score_fan_id_01.csv")
+        assert name == "id_01_00000000.wav"
+        scores.append(float(score))
+    assert scores[0] != scores[1]
+    assert len(rows(tmp_path / "out/anomaly_score_fan_id_00.csv")) == 2
+    with pytest.raises(EdgeasdError, match="nothing to measure; --submission"):
+        run("evaluate", root / "eval", "--recipe", quick_recipe)
+
+
+@pytest.mark.parametrize("folder", ["{domain}_test", "test"])
+def test_later_dcases_get_windows_that_fit_and_files_of_decisions(write, quick_recipe, tmp_path, folder):
+    names = [f"fan/train/section_00_source_train_normal_{i:04}_a.wav" for i in range(10)]
+    for domain in ("source", "target"):
+        names += [
+            f"fan/{folder.format(domain=domain)}/section_00_{domain}_test_{label}_0000.wav"
+            for label in ("normal", "anomaly")
+        ]
+    done = run(
+        "evaluate", write(tmp_path, names, 6), "--recipe", quick_recipe, "--submission", tmp_path, "--json"
+    )
+    found = json.loads(done.stdout)
+    assert (
+        found["machines"][0]["window_s"],
+        found["mean"]["auc_target"],
+        found["mean"]["dcase_score"],
+    ) == pytest.approx((6, 1, 1))
+    decisions = dict(rows(tmp_path / f"decision_result_fan_section_00_{folder.format(domain='target')}.csv"))
+    assert [decisions[f"section_00_target_test_{label}_0000.wav"] for label in ("normal", "anomaly")] == [
+        "0",
+        "1",
+    ]
+
+
+@pytest.mark.parametrize(("layout", "expected"), [("DCASE 2021", (1, 1)), ("DCASE 2022-2025", (1, 0.5))])
+def test_a_domains_auc_is_as_its_year_defines_it(tmp_path, layout, expected):
+    kinds = [(False, "source"), (True, "source"), (False, "target"), (True, "target")]
+    fold = [
+        Scored(Clip(tmp_path / str(i), *kind), np.array([i], float), None) for i, kind in enumerate(kinds)
+    ]
+    found = tabulate([Outcome("r", "fan/section_00", 10, [fold])], Dataset(layout, []))["r"].mean.estimates
+    assert (found["auc_source"].value, found["auc_target"].value) == expected
+
+
+def test_supervised_splits_are_stratified_by_whole_recordings(tmp_path):
+    clips = [Clip(tmp_path / str(i), i < 10) for i in range(50)]
+    splits = supervised.stratified_splits(Machine("fan", [Split(clips[30:], clips[:30])]))
+    assert len({frozenset(split.test) for split in splits}) == 3
+    for split in splits:
+        assert Counter(clip.anomalous for clip in split.test) == {False: 8, True: 2}
+        assert Counter([*split.train, *split.test]) == Counter(clips)
+
+
+def test_the_four_classifiers_by_case_and_combined(mimii, tmp_path):
+    (tmp_path / "small.yaml").write_text(
+        "include: ivector-ocsvm\ntransforms: {ivector: {components: 1, dimensions: 4}}"
+    )
+    done = run(
+        "evaluate",
+        mimii / "pump",
+        "--classifiers",
+        "--recipe",
+        tmp_path / "small.yaml",
+        "--pool",
+        "recipe",
+        "--window",
+        2,
+        "--json",
+    )
+    found = json.loads(done.stdout)["recipes"]
+    assert list(found) == ["cosine-knn", "discriminant", "naive-bayes", "quadratic-svm"]
+    for table in found.values():
+        assert [row["name"] for row in table["machines"]] == ["pump/id_00", "pump/id_02", "pump (combined)"]
+        assert table["mean"]["f1"] > 0.9
+
+
+def test_tune_writes_recipes_that_evaluate_runs(mimii, quick_recipe, tmp_path):
+    upside_down = tmp_path / "upside-down.yaml"
+    upside_down.write_text("include: quick.yaml\ndetectors: {svm: {sign: -1}}\nfusion: {folds: 2}")
+    done = run(
+        "tune", mimii / "fan", "--recipe", upside_down, "--no-sweep", "--out", tmp_path / "tuned", "--json"
+    )
+    found = json.loads(done.stdout)["recipes"]
+    assert (found["upside-down"]["mean"]["auc"], found["best"]["mean"]["auc"]) == (0, 1)
+    assert load_recipe(tmp_path / "tuned/best/fan.yaml").detectors["svm"].sign == 1
+    again = run("evaluate", mimii / "fan", "--recipe", tmp_path / "tuned/best-three-weighted", "--json")
+    assert json.loads(again.stdout)["mean"]["auc"] == 1
+    with pytest.raises(EdgeasdError, match="holds no recipe for pump/id_00"):
+        run("evaluate", mimii, "--recipe", tmp_path / "tuned/best")
+
+
+def test_tuning_sweeps_on_validation_clips_and_reports_on_the_others(tmp_path):
+    recipe = swept(load_recipe("ivector-ocsvm"))
+    settings = [(detector.gamma, detector.nu) for detector in recipe.detectors.values()]
+    assert {(0.01, 0.01), (10, 0.5)} < set(settings)
+    clips = [Clip(tmp_path / str(i), i >= 20) for i in range(40)]
+    validation = validation_clips(Dataset("plain", [Machine("fan", [Split([], clips)])]))
+    # One variant is right on the validation clips alone, and another on the others alone.
+    columns = np.random.default_rng(0).normal(size=(40, 1, len(settings)))
+    for clip, row in zip(clips, columns, strict=True):
+        row[0, 7 if clip in validation else 9] = 10 * clip.anomalous
+    fold = [Scored(clip, row[:, 0], row) for clip, row in zip(clips, columns, strict=True)]
+    tuning = Tuning([Outcome(recipe.name, "fan", 10, [fold])], [recipe], validation, "clip")
+    (best,) = tuning.plans(["fan"])["best-three"]
+    (reported,) = tuning.outcome("best", [best], "fan").folds
+    assert {each.clip for each in reported} == set(clips) - validation
+    assert best.auc == 1
+    assert measure(to_trials([reported], "clip")[0])["auc"] < 0.8
+    (tmp_path / "best.yaml").write_text(tuned_recipe([best], 10))
+    (chosen,) = load_recipe(tmp_path / "best.yaml").detectors.values()
+    assert (chosen.gamma, chosen.nu) == settings[7]
+
+
+def test_a_tuned_recipe_ranks_as_tuning_reported(mimii, quick_recipe, tmp_path):
+    other = tmp_path / "other.yaml"  # the same names for other things
+    other.write_text(quick_recipe.read_text().replace("bands: 16", "bands: 8").replace("ocsvm", "gmm"))
+    dataset, recipes = (
+        read_dataset(mimii / "fan"),
+        [swept(load_recipe(each), False) for each in (quick_recipe, other)],
+    )
+    choices = [Choice(recipes[0], "svm", 1, weight=0.9), Choice(recipes[1], "svm", -1, weight=0.6)]
+    (tmp_path / "tuned.yaml").write_text(tuned_recipe(choices, 10))
+    done = evaluate(dataset, [*recipes, load_recipe(tmp_path / "tuned.yaml")])
+    reported = Tuning(done.outcomes, recipes, set(), "clip").outcome("", choices, "fan/id_00")
+    for ours, real in zip(
+        *(to_trials(each.folds, "clip") for each in (reported, done.outcomes[-1])), strict=True
+    ):
+        assert np.corrcoef(ours.scores, real.scores)[0, 1] == pytest.approx(1, abs=1e-9)
