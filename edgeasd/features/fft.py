@@ -97,7 +97,7 @@ def _pack(bank: Doubles) -> tuple[Indices, Array]:
 def _turn(re: Any, im: Any, turns: Array, k: int) -> Any:
     """(re + i im) * exp(-2 pi i k / fft_size)."""
     cos, sin = item(turns, 2 * k), item(turns, 2 * k + 1)
-    return fma(re, cos, -(im * sin)), fma(re, sin, im * cos)
+    return fma(-im, sin, re * cos), fma(re, sin, im * cos)
 
 
 @inline
@@ -198,11 +198,12 @@ def _analyse(
             low, high = item(order, k), item(order, points - k)
             x = _real_bins(work, low, high, turns, k)
             y = _real_bins(work, size + low, size + high, turns, k) if is_product else x
-            lower, upper = fma(x[0], y[0], x[1] * y[1]), fma(x[2], y[2], x[3] * y[3])
-            if magnitude:
-                lower, upper = sqrt(lower), sqrt(upper)
-            store(work, bins + k * LANES, lower)
-            store(work, bins + (points - k) * LANES, upper)
+            store(work, bins + k * LANES, fma(x[0], y[0], x[1] * y[1]))
+            store(work, bins + (points - k) * LANES, fma(x[2], y[2], x[3] * y[3]))
+        # A loop of its own: inside the one above, LLVM takes the slow root whether or not it is wanted.
+        if magnitude:
+            for i in range(bins, bins + (points + 1) * LANES, LANES):
+                store(work, i, sqrt(load(work, i, LANES)))
         if is_product:
             peak = zero
             for k in range(points + 1):

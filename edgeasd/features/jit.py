@@ -32,7 +32,7 @@ def kernel(function: Callable[P, R]) -> Callable[P, R]:
     dispatcher: Any = _Dispatcher(function, targetoptions=dict(_OPTIONS))
     # numba raises this when no folder is writable. Each start then compiles.
     with contextlib.suppress(RuntimeError):
-        dispatcher._cache = _Cache(function)  # type: ignore[no-untyped-call]
+        dispatcher._cache = _Cache(function)
     KERNELS.append(dispatcher)
     return cast(Callable[P, R], dispatcher)
 
@@ -55,6 +55,11 @@ class _Cache(caching.FunctionCache):
 
     numba's own files have no checksum, and go stale when code in another file changes.
     """
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        super().__init__(function)  # type: ignore[no-untyped-call]
+        # Taken at import: by the first call, an upgrade may have replaced the files.
+        self._fingerprint = _fingerprint(sys.modules[function.__module__])
 
     def load_overload(self, sig: Any, target_context: Any) -> Any:
         try:
@@ -81,7 +86,7 @@ class _Cache(caching.FunctionCache):
         return Path(self.cache_path, f"{name}-{hashlib.sha256(target.encode()).hexdigest()[:16]}.nbc")
 
     def _digest(self, payload: bytes) -> bytes:
-        return hashlib.sha256(_fingerprint(sys.modules[self._py_func.__module__]) + payload).digest()
+        return hashlib.sha256(self._fingerprint + payload).digest()
 
 
 @cache

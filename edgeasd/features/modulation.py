@@ -105,10 +105,14 @@ def _energies(envelopes: Array, filters: Array, weights: Array, out: Array) -> N
     for band in range(0, bands, WIDE):
         for rate in range(len(filters)):
             gain, p, q = item(filters, 3 * rate), item(filters, 3 * rate + 1), item(filters, 3 * rate + 2)
-            x1 = x2 = y1 = y2 = energy = full(0.0, WIDE)
-            for t in range(steps):
+            # Two steps a turn spare NEON a copy of every register, so an odd step is taken first.
+            x1 = y1 = load(envelopes, band, WIDE) * (steps % 2)
+            x2 = y2 = full(0.0, WIDE)
+            energy = y1 * y1 * item(weights, 0)
+            for t in range(steps % 2, steps, 2):
                 x = load(envelopes, t * bands + band, WIDE)
-                y = fma(y1, p, fma(y2, q, x - x2))
-                energy = fma(y * y, item(weights, t), energy)
-                x1, x2, y1, y2 = x, x1, y, y1
+                x2, y2 = x, fma(y1, p, fma(y2, q, x - x2))
+                x = load(envelopes, (t + 1) * bands + band, WIDE)
+                x1, y1 = x, fma(y2, p, fma(y1, q, x - x1))
+                energy = fma(y1 * y1, item(weights, t + 1), fma(y2 * y2, item(weights, t), energy))
             store(out, rate * out.shape[1] + band, energy * (gain * gain))

@@ -1,13 +1,17 @@
 """The nearest frame of each reference template: exact, and so the same on every processor."""
 
+import math
+from typing import Any
+
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import DTypeLike, NDArray
 
 from edgeasd.audio.window import Array
 from edgeasd.errors import EdgeasdError
+from edgeasd.features.filterbanks import Doubles
 from edgeasd.features.jit import kernel
 from edgeasd.features.screen import CHUNK, ROWS, Screen, squared_distance
-from edgeasd.features.simd import round_up
+from edgeasd.features.simd import aligned, round_up
 from edgeasd.features.tiles import BYTE_DOT
 
 _SHORT_TEMPLATE = 16
@@ -27,7 +31,8 @@ class Templates:
         if frames.ndim != 3 or not frames.size:
             raise EdgeasdError(f"templates must have the shape (templates, frames, dims), not {frames.shape}")
         _, length, self._dims = frames.shape
-        self._frames = _padded(frames, length)
+        # What is measured in full is widened once, not for every pair.
+        self._frames = _padded(frames, length, np.float32 if length > _SHORT_TEMPLATE else np.float64)
         self._screen = None
         if length > _SHORT_TEMPLATE:
             self._screen = Screen(self._frames, self._dims, BYTE_DOT and use_bytes is not False)
@@ -50,10 +55,10 @@ class Templates:
         indices, squares, _ = self._search(query)
         return indices, np.sqrt(squares).astype(np.float32)
 
-    def _search(self, query: Array) -> tuple[NDArray[np.int32], NDArray[np.float64], int]:
+    def _search(self, query: Array) -> tuple[NDArray[np.int32], Doubles, int]:
         indices = np.empty((len(self._frames), len(query)), np.int32)
         squares = np.empty(indices.shape)
-        padded = _padded(query, round_up(len(query), ROWS))
+        padded = _padded(query, round_up(len(query), ROWS), self._frames.dtype)
         if self._screen is None:
             return indices, squares, _measure_all(padded, self._frames, indices, squares)
         return indices, squares, self._screen.search(padded, indices, squares)
@@ -67,10 +72,12 @@ class Templates:
         return (measured / _PROBES - len(self._frames)) / len(flat)
 
 
-def _padded(frames: Array, length: int) -> Array:
-    """A float32 copy with `length` frames, and zeros up to a whole number of chunks in each."""
+def _padded(frames: Array, length: int, dtype: DTypeLike) -> NDArray[Any]:
+    """A copy with `length` frames, and zeros up to a whole number of chunks in each."""
     *outer, count, dims = frames.shape
-    out = np.zeros((*outer, length, round_up(dims, CHUNK)), np.float32)
+    shape = (*outer, length, round_up(dims, CHUNK))
+    out: NDArray[Any] = aligned(math.prod(shape), dtype).reshape(shape)
+    out[..., count:, :] = out[..., dims:] = 0
     out[..., :count, :dims] = frames
     if not np.vdot(out, out) < 1e32:
         raise EdgeasdError("frames to be matched must be finite, and of a norm below 1e16")
@@ -78,9 +85,7 @@ def _padded(frames: Array, length: int) -> Array:
 
 
 @kernel
-def _measure_all(
-    query: Array, frames: Array, indices: NDArray[np.int32], squares: NDArray[np.float64]
-) -> int:
+def _measure_all(query: Doubles, frames: Doubles, indices: NDArray[np.int32], squares: Doubles) -> int:
     templates, length, dims = frames.shape
     for template in range(templates):
         for q in range(indices.shape[1]):

@@ -119,7 +119,7 @@ def _quantise(frames: Array, centre: Array, byte_offset: int, codes: NDArray[np.
 
 
 @inline
-def squared_distance(a: Array, a_at: int, b: Array, b_at: int, dims: int) -> Any:
+def squared_distance(a: NDArray[Any], a_at: int, b: NDArray[Any], b_at: int, dims: int) -> Any:
     """Between two frames, in float64."""
     sums = convert(full(0.0, CHUNK), np.float64)
     for d in range(0, dims, CHUNK):

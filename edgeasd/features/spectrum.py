@@ -14,6 +14,9 @@ from edgeasd.features.enhance import enhanced
 from edgeasd.features.fft import Analyser, Measure
 from edgeasd.features.filterbanks import NYQUIST_HZ, Doubles
 
+_MOST_HOPS = 128
+"""Hops in the length of an FFT. This bounds the time and memory that each sample costs."""
+
 FrameSeconds = Annotated[float, Field(ge=0.001, le=4.096)]
 HopSeconds = Annotated[float, Field(ge=0.0005, le=10)]
 FftSize = Annotated[int, Field(ge=16, le=65536)]
@@ -38,6 +41,9 @@ class ShortTime(Feature):
             raise ValueError(
                 f"fft_size must be a power of two that holds a frame of {self.frame_samples} samples"
             )
+        if self.fft_samples > _MOST_HOPS * self.hop_samples:
+            least_s = self.fft_samples / _MOST_HOPS / RATE_HZ
+            raise ValueError(f"hop_s must be at least {least_s:g} for a {self.fft_samples}-point FFT")
         return self
 
     @property

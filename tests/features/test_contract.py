@@ -57,6 +57,7 @@ def test_is_finite_pure_and_survives_being_saved(settings):
         ({"kind": "logmel", "fft_size": 1000}, "power of two"),
         ({"kind": "logmel", "fft_size": 512}, "holds a frame of 1024"),
         ({"kind": "logmel", "frame_s": 0.004}, "fall between the bins"),
+        ({"kind": "spectrogram", "frame_s": 4, "hop_s": 0.001}, "hop_s must be at least 0.032"),
         ({"kind": "logmel", "low_hz": 4000, "high_hz": 300}, "below high_hz"),
         ({"kind": "logmel", "high_hz": 11_025}, "8000"),
         ({"kind": "mfcc", "coefficients": 41}, "40 bands cannot give 41"),

@@ -15,9 +15,9 @@ from tests.features.signals import chirp, noise, window
 TIME_S = np.arange(64_000) / 16_000
 
 
-@pytest.mark.parametrize("bands", [60, 7, 70])
-def test_equals_gammatone_and_scipy(bands):
-    sound = chirp(2)
+@pytest.mark.parametrize(("bands", "duration_s"), [(60, 2), (7, 1.0025), (70, 1)])
+def test_equals_gammatone_and_scipy(bands, duration_s):
+    sound = chirp(duration_s)
     envelopes = fft_gtgram(sound.samples, 16_000, 0.01, 0.0025, bands, 125)
     expected = []
     for w in np.tan(np.pi * np.geomspace(4, 128, 8) / 400):
