@@ -15,10 +15,7 @@ from edgeasd.features.base import Shape
 
 # Both gradients are linear in the Baum-Welch statistics, so no array of (frames, components, dims) is made.
 _GRADIENTS = f"""
-    rows = Identity(x)
     {STATISTICS}
-    first, second = Split<axis=1, num_outputs=2>(sums)
-    zeroth = Unsqueeze(counts, last_axis)
     from_zeroth = Mul(zeroth, per_zeroth)
     from_first = Mul(first, per_first)
     from_second = Mul(second, per_second)
@@ -61,11 +58,10 @@ class Fisher(GraphTransform):
         }}"""
         mean, variance, weight = mixture.means, mixture.variances, mixture.weights[:, None]
         u, v = 1 / np.sqrt(weight * variance), 1 / (np.sqrt(2 * weight) * variance)
-        constants = {
+        constants: dict[str, ArrayLike] = {
             "per_zeroth": [-mean * u, (mean**2 - variance) * v],
             "per_first": [u, -2 * mean * v],
             "per_second": [0 * u, v],
-            "last_axis": [-1],
             "power": self.power,
         }
         return State(graph=build_graph(text, {**mixture.constants(), **constants, **(reduction or {})}))

@@ -30,7 +30,6 @@ _VECTORS = f"""gmm (float[D] x) => (float score) {{
 }}"""
 
 _FRAMES = f"""gmm (float[T, D] x) => (float score, float[T] by_time) {{
-    rows = Identity(x)
     {LOG_DENSITIES}
     likelihoods = ReduceLogSumExp<keepdims=0>(log_densities, last_axis)
     by_time = Neg(likelihoods)
@@ -83,4 +82,4 @@ class FrameGmm(GraphDetector):
 
     def fit(self, examples: Examples) -> State:
         constants = background_model(examples.values, self.components).constants()
-        return State(graph=build_graph(_FRAMES, constants | {"last_axis": [-1]}))
+        return State(graph=build_graph(_FRAMES, constants))

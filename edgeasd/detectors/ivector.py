@@ -19,10 +19,7 @@ MAX_PIECES = 5
 _BLOCK = 128
 
 _GRAPH = f"""statistics (float[T, D] x) => (float[K] counts, float[KD] offsets) {{
-    rows = Identity(x)
     {STATISTICS}
-    first, second = Split<axis=1, num_outputs=2>(sums)
-    zeroth = Unsqueeze(counts, last_axis)
     expected = Mul(zeroth, means)
     shifts = Sub(first, expected)
     whitened = Div(shifts, deviations)
@@ -32,7 +29,7 @@ _GRAPH = f"""statistics (float[T, D] x) => (float[K] counts, float[KD] offsets) 
 
 def statistics_graph(mixture: Mixture) -> bytes:
     """Frames to counts N (K,) and offsets F (K D,), centred on the means and whitened, so that S = I."""
-    constants = {"means": mixture.means, "deviations": np.sqrt(mixture.variances), "last_axis": [-1]}
+    constants = {"means": mixture.means, "deviations": np.sqrt(mixture.variances)}
     return build_graph(_GRAPH, mixture.constants() | constants)
 
 
@@ -75,29 +72,27 @@ class Posterior:
 
 def total_variability(counts: Array, offsets: Array, rank: int) -> Iterator[Array]:
     """T of shape (K, D, rank) after each step of EM, from statistics of shapes (n, K) and (n, K D)."""
-    from scipy.linalg import solve
-
     components = counts.shape[1]
     # Random mixtures of the segments' own shifts start EM in the right subspace.
     shifts = offsets.reshape(len(counts), components, -1) / (counts[..., None] + 16)
     mixing = np.random.default_rng(0).standard_normal((len(counts), rank), np.float32)
-    matrix = np.tensordot(shifts, mixing, (0, 0)) / np.float32(math.sqrt(len(counts) * rank))
+    matrix = np.asarray(np.tensordot(shifts, mixing, (0, 0)) / math.sqrt(len(counts) * rank), np.float32)
+    packed = rank * (rank + 1) // 2
     while True:
         posterior = Posterior(matrix)
-        weighted, crossed, overall = np.zeros((3, 1))
+        weighted, overall = np.zeros((components, packed), np.float32), np.zeros(packed, np.float32)
+        crossed = np.zeros((offsets.shape[1], rank))
         for start in range(0, len(counts), _BLOCK):
             n, f = counts[start : start + _BLOCK], offsets[start : start + _BLOCK]
             means, seconds = map(np.array, zip(*map(posterior.moments, n, f), strict=True))
-            weighted, crossed, overall = (
-                weighted + n.T @ seconds,
-                crossed + f.T @ means,
-                overall + seconds.sum(0),
-            )
+            weighted += n.T @ seconds
+            crossed += f.T @ means
+            overall += seconds.sum(axis=0)
         # Folding the factors' spread back into T keeps their prior standard, and speeds EM up.
-        spread = np.linalg.cholesky(posterior.unpack(overall / len(counts)).astype(float))
+        spread = np.linalg.cholesky(posterior.unpack(overall).astype(float) / len(counts))
         ridge = 1e-3 * np.eye(rank)  # for a component that no frame chose
         blocks = zip(weighted, crossed.reshape(components, -1, rank), strict=True)
-        solved = [solve(posterior.unpack(a) + ridge, c.T, assume_a="pos").T for a, c in blocks]
+        solved = [np.linalg.solve(posterior.unpack(a) + ridge, c.T).T for a, c in blocks]
         matrix = (np.array(solved) @ spread).astype(np.float32)
         yield matrix
 

@@ -14,27 +14,29 @@ FRAMES_PER_COMPONENT = 250
 VARIANCE_FLOOR = 0.01
 
 LOG_DENSITIES = """
-    centred = Sub(rows, centre)
+    centred = Sub(x, centre)
     z = Mul(centred, scale)
     squares = Mul(z, z)
     moments = Concat<axis=1>(z, squares)
     log_densities = Gemm(moments, coefficients, biases)
 """
-"""From `rows` (T, D) to each component's weighted log density (T, K), in one matrix product."""
+"""From frames `x` (T, D) to each component's weighted log density (T, K), in one matrix product."""
 
 STATISTICS = f"""{LOG_DENSITIES}
     posteriors = Softmax(log_densities)
     counts = ReduceSum<keepdims=0>(posteriors, first_axis)
+    zeroth = Unsqueeze(counts, last_axis)
     sums = Gemm<transA=1>(posteriors, moments)
+    first, second = Split<axis=1, num_outputs=2>(sums)
 """
-"""Baum-Welch statistics: `counts` (K,), and `sums` (K, 2D) of the standardised rows and of their squares."""
+"""Baum-Welch statistics: `counts` (K,), also as `zeroth` (K, 1), and `first` and `second` (K, D)."""
 
 Doubles = NDArray[np.float64]
 
 
 @dataclass(frozen=True)
 class Mixture:
-    """Of standardised rows, `(row - centre) * scale`, which keep float32 accurate."""
+    """Of standardised frames, `(x - centre) * scale`, which keep float32 accurate."""
 
     centre: Doubles
     scale: Doubles
@@ -51,6 +53,7 @@ class Mixture:
             "coefficients": np.hstack([self.means / self.variances, -0.5 / self.variances]).T,
             "biases": np.log(self.weights) - spread / 2,
             "first_axis": [0],
+            "last_axis": [-1],
         }
 
 

@@ -5,9 +5,9 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from edgeasd.errors import EdgeasdError
+from edgeasd.model.disk import write_atomically
 from edgeasd.model.pipeline import group_of
 from edgeasd.model.recipe import Recipe, Scope, check_trainable, load_recipe, recipe_names
-from edgeasd.model.store import write_atomically
 
 
 def check_folder(folder: Path) -> None:

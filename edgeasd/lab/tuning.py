@@ -120,7 +120,7 @@ class Tuning:
 
     def groups(self, per: Scope) -> dict[str, list[str]]:
         """The machines that are tuned together: those with labels."""
-        groups = defaultdict(list)
+        groups: dict[str, list[str]] = defaultdict(list)
         for (_, machine), outcome in self._outcomes.items():
             if machine not in groups[group_of(machine, per)] and to_trials(outcome.folds, self._unit):
                 groups[group_of(machine, per)].append(machine)

@@ -129,4 +129,4 @@ class FaultNamer:
         # Alerts are rare, so these are loaded for the occasion and take no memory in between.
         ivector, classify = _EXTRACTOR.load(self._states[_IVECTOR]), Graph(self._states[_GATE].graph)
         scores = np.sum([classify(x=ivector(e.features[_FRAMES]))[0] for e in examples], axis=0)
-        return self.known[candidates[scores[candidates].argmax()]]
+        return self.known[int(candidates[scores[candidates].argmax()])]

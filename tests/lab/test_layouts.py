@@ -48,7 +48,8 @@ def test_dcase_2021(tmp_path):
     names = """
         fan/train/section_01_source_train_normal_0000_strenght_1_big_ambient.wav
         fan/train/section_01_target_train_normal_0000_strenght_1_big_ambient.wav
-        fan/source_test/section_01_source_test_anomaly_0000.wav fan/target_test/section_01_target_test_normal_0000.wav
+        fan/source_test/section_01_source_test_anomaly_0000.wav
+        fan/target_test/section_01_target_test_normal_0000.wav
         fan/source_test/section_03_source_test_0000.wav
     """
     dataset = read_dataset(touch(tmp_path, names))
@@ -64,7 +65,8 @@ def test_dcase_2022_to_2025(tmp_path):
         raw/ToyCar/train/section_00_source_train_normal_0000_.wav raw/ToyCar/attributes_00.csv
         raw/ToyCar/test/section_00_target_test_anomaly_0000_car_A2_spd_2.8V_mic_1_noise_1.wav
         raw/ToyCar/supplemental/section_00_machine_0001_.wav
-        raw/AutoTrash/train/section_00_target_train_normal_0000_noAttribute.wav raw/AutoTrash/test/section_00_0000.wav
+        raw/AutoTrash/train/section_00_target_train_normal_0000_noAttribute.wav
+        raw/AutoTrash/test/section_00_0000.wav
     """
     dataset = read_dataset(touch(tmp_path, names))
     assert dataset.layout == "DCASE 2022-2025"
@@ -110,7 +112,7 @@ def test_folds_hold_out_each_normal_clip_once_in_order(normal_count, anomalous_c
 
 
 def toyadmos(root, toy):
-    """Each channel holds a tone of its own: the toy's at 100 Hz times its number, the noise's 1 kHz higher."""
+    """Each channel holds a tone: the toy's at 100 Hz times its number, the noise's 1 kHz higher."""
     for folder, label, seconds, hz in (
         ("case1/NormalSound_IND", "case1_normal_IND", 2, 0),
         ("case1/AnomalousSound_IND", "case1_ab01_IND", 2, 0),
