@@ -22,7 +22,7 @@ def squared_distances(queries: Array, points: Array) -> Array:
 
 
 def nearest_others(points: Array, count: int) -> tuple[Indices, Array]:
-    """For each of two or more points (n, d), the nearest others and their distances: (n, count), nearest first."""
+    """For two or more points (n, d): each one's nearest others, in order, and their distances, (n, count)."""
     count = min(count, len(points) - 1)
     indices = np.empty((len(points), count), np.intp)
     squares = np.empty(indices.shape, np.float32)
@@ -68,7 +68,7 @@ def cells(points: Array, count: int, radius: float = 0.0) -> Indices:
 
 
 def cover(points: Array, count: int, weights: NDArray[np.float64] | None = None) -> Indices:
-    """At most `count` rising indices into points (n, d) in dB: all of what is rare, an even sample of the rest.
+    """At most `count` rising indices into points (n, d) in dB: all that is rare, and a sample of the rest.
 
     `weights` says how many points each already stands for, so that thinning again stays even.
     """

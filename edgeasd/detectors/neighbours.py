@@ -12,8 +12,10 @@ from edgeasd.detectors.graph import GraphDetector, build_graph
 from edgeasd.errors import EdgeasdError
 from edgeasd.features.base import Shape
 
-AROUND = 8
+AROUND = 12
 """The neighbours that give an example its spacing."""
+STATE_WINDOWS = 24
+"""The neighbours whose mean stands for an example's state."""
 WIDEST_SPACING = 3.0
 """Times the median spacing."""
 GROUP_POWER = 8.0
@@ -67,7 +69,7 @@ class Neighbours(GraphDetector):
         starts = np.unique([*range(0, dims - size, max(1, size // 2)), dims - size])
         groups = starts[:, None] + np.arange(size)
         # Deviations from neighbours, not from the mean: the gaps between states are no part of the noise.
-        deviations = values - values[nearest_others(values, AROUND)[0]].mean(axis=1)
+        deviations = values - values[nearest_others(values, STATE_WINDOWS)[0]].mean(axis=1)
         whiten = np.stack([whitening(deviations[:, g], self.shrinkage, self.tolerance_db) for g in groups])
         white = values[:, groups].transpose(1, 0, 2) @ whiten
         spacings = np.stack(

@@ -3,6 +3,7 @@
 from typing import ClassVar, Literal
 
 import numpy as np
+from numpy.typing import NDArray
 from pydantic import Field
 
 from edgeasd.audio.window import Array
@@ -36,8 +37,12 @@ class TwoWayCopy(Detector):
         scale = np.sqrt(np.square(steps).mean(axis=(0, 1)) + self.tolerance_db**2)
         frames = (frames - centre) / scale
         packed = Templates(frames)
-        worst = np.stack([packed.nearest(query)[1].max(axis=1) for query in frames])
-        distances = np.sort(self._distance(worst, worst.T, scale), axis=1)[:, 1 : AROUND + 1]
+        found = [packed.nearest(query) for query in frames]
+        new = np.stack(
+            [_misfits(query, frames, index) for query, (index, _) in zip(frames, found, strict=True)]
+        )
+        missing = np.stack([distances for _, distances in found]).max(axis=2).T
+        distances = np.sort(self._distance(new.max(axis=2), missing, scale), axis=1)[:, 1 : AROUND + 1]
         spacings = capped(distances.mean(axis=1), WIDEST_SPACING)
         return State({"frames": frames, "centre": centre, "scale": scale, "spacings": spacings})
 
@@ -49,7 +54,7 @@ class TwoWayCopy(Detector):
 
         def score(x: Array) -> Score:
             query = (x - centre) / scale
-            new = packed.nearest(query)[1]
+            new = _misfits(query, frames, packed.nearest(query)[0])
             missing = Templates(query[None], use_bytes=False).nearest(every_frame)[1].reshape(len(frames), -1)
             ratios = self._distance(new.max(axis=1), missing.max(axis=1), scale) / spacings
             return Score(float(np.log(np.sort(ratios)[:count].mean())), new.min(axis=0))
@@ -58,3 +63,14 @@ class TwoWayCopy(Detector):
 
     def _distance(self, new: Array, missing: Array, scale: Array) -> Array:
         return np.asarray(np.sqrt(new**2 + missing**2 + np.square(self.tolerance_db / scale).sum()))
+
+
+def _misfits(query: Array, frames: Array, nearest: NDArray[np.int32]) -> Array:
+    """(templates, T): each frame's distance from its copy by fourth powers, so that a few bands can tell.
+
+    It is scaled to equal the Euclidean distance when the difference is Gaussian noise.
+    """
+    gaps = frames[np.arange(len(frames))[:, None], nearest]
+    gaps -= query
+    gaps *= gaps
+    return np.asarray(np.sqrt(np.sqrt(np.einsum("ntd,ntd->nt", gaps, gaps) * (query.shape[1] / 3))))

@@ -15,12 +15,12 @@ from edgeasd.spec import Spec
 
 Doubles = NDArray[np.float64]
 
-DEVIATIONS = 4.0
-"""From typical normal sound to the threshold, given plenty of it."""
+DOUBT_S = 60.0
 DOUBT_WINDOWS = 6
-"""With only this many windows the spread is a guess, and the threshold is twice as far."""
-MOST_STRETCH = 1.5
-"""How far a heavy tail of normal scores can push the threshold out."""
+"""With only this much sound the spread is a guess, and the threshold is twice as far."""
+TAIL_MARGIN = 1.1
+MOST_STRETCH = 1.75
+"""The threshold clears 98% of the held-out scores by the margin, unless that takes it this much further."""
 _TAIL = 0.2
 
 
@@ -29,7 +29,7 @@ class Scale(Spec):
 
     centres: list[float]
     spreads: list[float]
-    """Of each detector's raw score."""
+    """Of each detector's raw score. A detector that is not yet fully trusted has its spread widened."""
     centre: float
     limit: float
     """Of the fused score: its centre, and the distance from there to the threshold."""
@@ -102,14 +102,17 @@ def _spread(values: Doubles) -> Doubles:
 
 def _scale(recipe: Recipe, raw: Doubles) -> Scale:
     """`raw` is (windows, detectors)."""
-    centres, measured = np.median(raw, axis=0), _spread(raw)
-    spreads = np.maximum(measured, recipe.fusion.least_spread)
-    fused = recipe.fusion.fuse((raw - centres) / spreads * _factors(recipe))
+    fusion, count = recipe.fusion, len(raw)
+    centres = np.median(raw, axis=0)
+    spreads = np.maximum(_spread(raw), [fusion.least_spreads.get(name, 1e-9) for name in recipe.detectors])
+    spreads *= [1 + fusion.half_trust_windows.get(name, 0) / count for name in recipe.detectors]
+    fused = fusion.fuse((raw - centres) / spreads * _factors(recipe))
     centre = float(np.median(fused))
-    # Whatever the others do, the strongest detector must itself move by `DEVIATIONS`.
+    # Least spreads narrow the fused score, which must not undo them.
     spread = max(float(_spread(fused)), float(np.abs(_factors(recipe)).max()))
-    usual = DEVIATIONS * (1 + DOUBT_WINDOWS / len(raw)) * spread
-    limit = float(np.clip(np.quantile(fused - centre, 0.99, method="lower"), usual, MOST_STRETCH * usual))
+    doubt = max(DOUBT_WINDOWS, DOUBT_S / recipe.window_s) / count
+    usual = fusion.deviations * (1 + doubt) * spread
+    limit = float(np.clip(TAIL_MARGIN * np.quantile(fused - centre, 0.98), usual, MOST_STRETCH * usual))
     scores = (fused - centre) / limit
     over = int((scores > 1).sum())
     return Scale(

@@ -72,7 +72,7 @@ def set_aside(examples: Sequence[Example], window_s: float) -> dict[Example, Rea
         rest = drop(rest, cleaning.silent(np.array([e.level_dbfs for e in rest])), "silence")
         rest = drop(rest, cleaning.repeated(stacked(rest, PEAKS)), "duplicate")
         starts_s = window_s * np.array([e.position for e in rest], float)
-        drop(rest, cleaning.passing(_points(rest), starts_s, window_s), "noise")
+        drop(rest, cleaning.passing(stacked(rest, ENERGY), starts_s, window_s), "noise")
     return reasons
 
 

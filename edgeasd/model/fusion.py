@@ -4,7 +4,7 @@ from typing import Literal
 
 import numpy as np
 from numpy.typing import NDArray
-from pydantic import Field
+from pydantic import Field, PositiveFloat
 
 from edgeasd.spec import Spec
 
@@ -16,8 +16,12 @@ class Fusion(Spec):
     kind: Literal["sum", "max"] = "sum"
     """`max` is soft. It suits views that hear different faults, which a sum would dilute."""
     folds: int = Field(5, ge=2, le=20)
-    least_spread: float = Field(1e-9, gt=0)
-    """In the detectors' own units. It keeps a very steady machine from getting a hair trigger."""
+    deviations: float = Field(4.0, gt=0)
+    """Of the fused score, from typical normal sound to the threshold, given plenty of that sound."""
+    least_spreads: dict[str, PositiveFloat] = Field(default_factory=dict)
+    """By detector, in its own units. They keep a very steady machine from getting a hair trigger."""
+    half_trust_windows: dict[str, PositiveFloat] = Field(default_factory=dict)
+    """By detector: trained on this many windows, it has half of its weight."""
 
     def fuse(self, weighted: NDArray[np.float64]) -> NDArray[np.float64]:
         """(..., detectors) to (...)."""

@@ -86,7 +86,7 @@ def sentence(why: Explanation, window_s: float, fault: str | None) -> str:
 def _range(band: BandChange) -> str:
     if band.low_hz >= 1000:
         return f"{band.low_hz / 1000:.1f}-{band.high_hz / 1000:.1f} kHz"
-    return f"{band.low_hz}-{band.high_hz} Hz"
+    return f"{band.low_hz:g}-{band.high_hz:g} Hz"
 
 
 def _listed(items: list[str]) -> str:

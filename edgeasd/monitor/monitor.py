@@ -22,13 +22,15 @@ LEVEL_DB = 3.0
 """Beyond the levels at which this sound was heard in training."""
 STOPPED_DB = 15.0
 """This far below the quietest normal sound, the machine has stopped, whatever is left."""
-FADED_DB = 5.0
+CHANGED_DB = 7.5
+"""This far below, it has stopped if the sound has another shape."""
+FADED_DB = 4.0
 """This far below, it has stopped if the sound has another shape and no band has grown."""
 _KEPT_WINDOWS = 5
 
 
 class Monitor:
-    """Turns observations, `hop_s` apart, into events. A new model gets a new monitor on the same incidents."""
+    """Turns observations, `hop_s` apart, into events. A new model gets a new one on the same incidents."""
 
     def __init__(self, model: Model, settings: AlertSettings, incidents: Incidents, hop_s: float) -> None:
         self.model = model
@@ -42,6 +44,7 @@ class Monitor:
         self._odd: deque[Example] = deque(maxlen=_KEPT_WINDOWS)
         self._gains_db: deque[float] = deque(maxlen=_KEPT_WINDOWS)
         self._confirmed: set[AlertKind] = set()
+        self._was_stopped = False
 
     @property
     def trend(self) -> Trend | None:
@@ -54,6 +57,8 @@ class Monitor:
                 watch.lasts(False)
             return [*self.incidents.microphone(seen.fault)]
         condition = self._condition(seen)
+        if condition != "anomaly":
+            self._was_stopped = condition == "stopped"
         window = WindowEvent(
             name=self.incidents.name,
             source=seen.example.recording,
@@ -86,9 +91,13 @@ class Monitor:
         comparison, gain_db = seen.comparison, self._known_gain_db()
         odd = seen.verdict.score > self._settings.threshold
         quiet_db = comparison.quiet_db + min(gain_db, 0.0)
-        if quiet_db >= STOPPED_DB:
+        if quiet_db >= (CHANGED_DB if odd else STOPPED_DB):
             return "stopped"
-        if odd and quiet_db >= FADED_DB and comparison.change_db.max() < comparison.gain_db / 2:
+        nothing_grew = comparison.change_db.max() < comparison.gain_db / 2
+        if odd and quiet_db >= FADED_DB and nothing_grew:
+            return "stopped"
+        # What is left when a machine stops is the room, whose level wanders.
+        if odd and self._was_stopped and quiet_db >= FADED_DB / 2:
             return "stopped"
         if odd:
             return "anomaly"

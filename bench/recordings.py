@@ -1,0 +1,88 @@
+"""The real recordings as the accuracy and alert benchmarks use them: whole, at 16 kHz, and mixed."""
+
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+import soundfile
+import soxr
+
+from edgeasd.audio.files import find_audio
+from edgeasd.audio.framing import windows
+from edgeasd.audio.window import RATE_HZ, Block
+from edgeasd.lab.datasets import Clip
+
+
+@cache
+def read(path):
+    samples, rate_hz = soundfile.read(path, dtype="float32", always_2d=True)
+    return soxr.resample(samples[:, 0], rate_hz, RATE_HZ) if rate_hz != RATE_HZ else samples[:, 0]
+
+
+def read_all(*paths):
+    return [read(path) for path in find_audio(paths)]
+
+
+def rms(*sounds):
+    return float(np.concatenate(sounds).std())
+
+
+def cut(samples, framing, name=""):
+    return windows([Block(samples.astype(np.float32)[:, None], RATE_HZ, 0)], framing, name)
+
+
+@dataclass(frozen=True, eq=False)
+class Sound(Clip):
+    """A clip that is held in memory. Its path only names it."""
+
+    samples: np.ndarray = None
+
+    def windows(self, framing):
+        return cut(self.samples, framing, str(self.path))
+
+
+@cache
+def factory_noise(data):
+    clips = read_all(*sorted(data.glob("mimii/*/*/normal")))
+    return np.concatenate([clip / rms(clip) for clip in clips])
+
+
+def drone(data: Path, noise_db=None, seed=0):
+    """Training, healthy and broken flights, with factory noise `noise_db` above the training flights."""
+    parts = [read_all(data / "drone" / part) for part in ("train", "test/normal", "test/anomaly")]
+    if noise_db is None:
+        return parts
+    noise = factory_noise(data)
+    gain = rms(*parts[0]) * 10 ** (noise_db / 20)
+    random = np.random.default_rng(seed)
+
+    def noisy(flight):
+        start = random.integers(len(noise) - len(flight))
+        return flight + gain * noise[start : start + len(flight)]
+
+    return [[noisy(flight) for flight in part] for part in parts]
+
+
+def whole_windows(sounds, window_s=10):
+    """Sounds end to end, cut so that no window holds a join."""
+    length = window_s * RATE_HZ
+    return np.concatenate([sound[: len(sound) // length * length] for sound in sounds])
+
+
+def with_noises(sound, noises, starts_s, level):
+    sound = sound.copy()
+    for noise, start in zip(noises, (np.array(starts_s) * RATE_HZ).astype(int), strict=False):
+        part = sound[start : start + len(noise)]
+        part += (noise * level / rms(noise))[: len(part)]
+    return sound
+
+
+def knocks(length, rate_hz, ring_hz=2500):
+    since_s = np.arange(length) / RATE_HZ % (1 / rate_hz)
+    sound = np.exp(-since_s / 0.003) * np.sin(2 * np.pi * ring_hz * since_s)
+    return sound / rms(sound)
+
+
+def tone(length, hz):
+    return np.sqrt(2) * np.sin(2 * np.pi * hz * np.arange(length) / RATE_HZ)
