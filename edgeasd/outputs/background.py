@@ -26,7 +26,7 @@ class Background:
 
     def _run(self) -> None:
         while event := self._events.get():
-            with suppress(OSError):  # a full disk behind a redirection may have room again later
+            with suppress(OSError, UnicodeError):  # the next event may fare better
                 self._output.emit(event)
 
     def close(self) -> None:

@@ -18,6 +18,19 @@ from edgeasd.outputs.broker import Message
 
 FORMAT = 1
 MAX_ALERTS = 20_000
+RESERVE_BYTES = 256 * 1024
+# The file and its journal are grown at once and never shrink, so a disk that fills later still has
+# room for a few hundred alerts.
+_CREATE = f"""
+    BEGIN;
+    CREATE TABLE outbox (number INTEGER PRIMARY KEY, topic TEXT, payload BLOB);
+    CREATE TABLE memo AS SELECT '' AS text;
+    PRAGMA user_version = {FORMAT};
+    COMMIT;
+    CREATE TABLE reserve AS SELECT zeroblob({RESERVE_BYTES}) AS space;
+    UPDATE reserve SET space = randomblob({RESERVE_BYTES});
+    DROP TABLE reserve;
+"""
 
 log = logging.getLogger(__name__)
 
@@ -88,14 +101,12 @@ class Outbox:
         fresh = takewhile(lambda entry: entry[0] > self._saved, reversed(self._queue))
         try:
             with closing(sqlite3.connect(self._path, timeout=1, isolation_level=None)) as db:
-                # EXTRA also syncs the journal's removal, without which a power cut undoes the commit.
-                db.execute("PRAGMA synchronous = EXTRA")
-                db.execute("BEGIN IMMEDIATE")
+                db.execute("PRAGMA journal_mode = PERSIST")
+                db.execute("PRAGMA synchronous = FULL")
                 if not db.execute("PRAGMA user_version").fetchone()[0]:
-                    db.execute("CREATE TABLE outbox (number INTEGER PRIMARY KEY, topic TEXT, payload BLOB)")
-                    db.execute("CREATE TABLE memo AS SELECT '' AS text")
-                    db.execute(f"PRAGMA user_version = {FORMAT}")
+                    db.executescript(_CREATE)
                     fresh = takewhile(bool, self._queue)
+                db.execute("BEGIN IMMEDIATE")
                 oldest = self._queue[0][0] if self._queue else self._last + 1
                 db.execute("DELETE FROM outbox WHERE number < ?", (oldest,))
                 db.executemany(

@@ -4,7 +4,7 @@ import logging
 import threading
 import time
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 from edgeasd.audio.window import Window
@@ -52,7 +52,7 @@ class Daemon:
 
         self.instance = Instance.of(config)
         name, folder = self.instance.name, self.instance.folder
-        self.problems = [self.instance.claim()]
+        unclaimed = self.instance.claim()
         self.outbox = Outbox(folder.outbox)
         self.announcer = Announcer(name, self.outbox, bool(config.mqtt.url))
         self.recorder = Recorder(folder, config.storage, config.alerts.persistence_s)
@@ -66,7 +66,20 @@ class Daemon:
             self.mqtt = LiveMqtt(config.mqtt, name, self.instance.client_id, self.outbox, self._on_command)
         self._outputs: list[Output] = [self.mqtt, terminal] if self.mqtt else [terminal]
         self._use_model()
-        self.problems.append(server.serve(folder, self.requests))
+        self._chores: list[Callable[[], str | None]] = [lambda: unclaimed]
+        if not unclaimed:
+            self._chores = [self.instance.sign, lambda: server.serve(folder, self.requests)]
+        self.problems: list[str] = []
+        self.outbox.add()
+
+    def _do_chores(self) -> None:
+        """Those that a full or read-only disk has prevented are tried again with each health event."""
+        failed = {chore: problem for chore in self._chores if (problem := chore())}
+        for problem in set(failed.values()) - set(self.problems):
+            log.error("%s", problem)
+        self._chores, self.problems = list(failed), list(failed.values())
+        if self.outbox.error:
+            self.outbox.add()
 
     def _use_model(self) -> None:
         self._hop_s = self.hearing.set_window(self.models.recipe.window_s)
@@ -162,12 +175,11 @@ class Daemon:
                 output.emit(event)
 
     def _report(self) -> None:
-        outline, now = report.outline(self), time.monotonic()
-        if outline == self._outline and now - self._health_at < HEARTBEAT_S:
+        now = time.monotonic()
+        if report.outline(self) == self._outline and now - self._health_at < HEARTBEAT_S:
             return
-        if self.outbox.error:
-            self.outbox.add()  # tries the disk again
-        self._outline, self._health_at = outline, now
+        self._do_chores()
+        self._outline, self._health_at = report.outline(self), now
         health = report.health(self)
         self.emit([health])
         self.notifier.send(f"STATUS={' '.join(health.message.split())}")

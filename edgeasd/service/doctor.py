@@ -104,7 +104,7 @@ def _microphone(config: Config, instance: Instance) -> Iterator[Finding]:
         fault = health.message if health.state == "microphone_fault" else None
         with suppress(EdgeasdError):
             heard = control.listen()
-        yield from (Finding("daemon", "fail", problem) for problem in health.problems)
+        yield from (Finding("daemon", "fail", problem, "see the checks below") for problem in health.problems)
     except NotRunningError:
         source, heard, fault = _listen(config)
     if heard is None:

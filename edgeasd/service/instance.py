@@ -51,13 +51,12 @@ class Instance:
         return cls(name, f"edgeasd{unique[:16]}", StateFolder(path), model)
 
     def claim(self) -> str | None:
-        """Hold the state folder until this process ends. Returns why it cannot be written, if so."""
+        """Hold the state folder until this process ends. Returns why it cannot be made, if so."""
         path = self.folder.path
         self.folder.name()  # refuses a newer format
         try:
             path.mkdir(parents=True, exist_ok=True)
             fcntl.flock(os.open(path, os.O_RDONLY | os.O_DIRECTORY), fcntl.LOCK_EX | fcntl.LOCK_NB)
-            write_atomically(self.folder.identity, json.dumps({"format": FORMAT, "name": self.name}).encode())
         except BlockingIOError:
             raise EdgeasdError(
                 f"{path}: another edgeasd is running on this state folder; "
@@ -66,5 +65,13 @@ class Instance:
         except (FileExistsError, NotADirectoryError):
             raise EdgeasdError(f"{path}: not a folder") from None
         except OSError as error:
-            return f"{path} cannot be written: {error.strerror}."
+            return f"{path} cannot be used: {error.strerror}."
+        return None
+
+    def sign(self) -> str | None:
+        """Put the machine's name on the folder. Returns why that cannot be done, if so."""
+        try:
+            write_atomically(self.folder.identity, json.dumps({"format": FORMAT, "name": self.name}).encode())
+        except OSError as error:
+            return f"{self.folder.path} cannot be written: {error.strerror}."
         return None

@@ -142,7 +142,7 @@ class Recorder:
         with self._writing():
             self.history.flush()
             self.history.add_alert(alert)
-        self.error = self.error or error
+        self.error = self.error or (error if alert.status == "raised" else None)
 
     def _open(self, alert: AlertEvent) -> None:
         recent = list(self._recent)

@@ -1,7 +1,6 @@
 """The control socket, and the queue by which commands from it and from MQTT reach the scoring loop."""
 
 import json
-import logging
 import queue
 import socketserver
 import threading
@@ -15,8 +14,6 @@ from edgeasd.outputs.state import StateFolder
 
 MAX_WAITING = 32
 PATIENCE_S = 30.0
-
-log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -75,7 +72,6 @@ def serve(folder: StateFolder, requests: Requests) -> str | None:
             server = Server(address, Handler)
         folder.socket.chmod(0o660)
     except OSError as error:
-        log.error("%s cannot be made: %s", folder.socket, error.strerror)
         return f"There is no control socket: {error.strerror}."
     threading.Thread(target=server.serve_forever, args=(3600,), name="control", daemon=True).start()
     return None

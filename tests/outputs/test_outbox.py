@@ -56,6 +56,15 @@ def test_a_disk_that_fails_loses_nothing_and_catches_up(tmp_path):
     assert (list(drain(again)), again.memo) == ([message(1), message(2)], "open")
 
 
+def test_waiting_alerts_need_no_more_of_the_disk(tmp_path):
+    outbox = Outbox(tmp_path / "outbox")
+    outbox.add()
+    sizes = {path: path.stat().st_size for path in tmp_path.iterdir()}
+    outbox.add([Message("alerts", bytes(800))] * 200, "memo")
+    assert {path: path.stat().st_size for path in tmp_path.iterdir()} == sizes
+    assert len(Outbox(tmp_path / "outbox")) == 200
+
+
 def test_a_damaged_file_is_set_aside(tmp_path):
     (tmp_path / "outbox").write_bytes(b"noise" * 1000)
     Outbox(tmp_path / "outbox").add([message(1)])
