@@ -77,10 +77,8 @@ def sentence(why: Explanation, window_s: float, fault: str | None) -> str:
     known = {None: "", "unknown": "; it matches no known fault"}.get(
         fault, f"; it sounds like the known fault '{fault}'"
     )
-    return (
-        f"The machine sounds wrong: {_listed(changes) or 'its character has changed, though no band stands out'}"
-        f", {when} (heard by {_listed(names)}){known}."
-    )
+    what = _listed(changes) or "its character has changed, though no band stands out"
+    return f"The machine sounds wrong: {what}, {when} (heard by {_listed(names)}){known}."
 
 
 def _range(band: BandChange) -> str:

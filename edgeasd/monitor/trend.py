@@ -39,6 +39,5 @@ class TrendWatch:
         rising = score >= RISING * self._threshold
         message = "The sound is as it was in training."
         if rising:
-            message = f"The score has risen from 0 in training to {score:.2f}; "
-                f"the threshold is {self._threshold:.2f}."
+            message = f"The score has risen from 0 to {score:.2f}; the threshold is {self._threshold:.2f}."
         return Trend(score=score, hour_ago=hour_ago, day_ago=day_ago, rising=rising, message=message)
