@@ -17,7 +17,7 @@ from edgeasd.lab.metrics import Doubles
 from edgeasd.model.examples import Baseline
 from edgeasd.model.model import Model
 from edgeasd.model.pipeline import group_of
-from edgeasd.model.recipe import Recipe
+from edgeasd.model.recipe import SCOPES, Recipe
 from edgeasd.model.training import train
 
 
@@ -56,7 +56,6 @@ class _Job:
 
     machines: Sequence[Machine]
     recipes: list[Recipe]
-    fit_window: bool
 
 
 def evaluate(
@@ -77,13 +76,20 @@ def evaluate(
         for recipe in recipes(machine.name) if callable(recipes) else recipes:
             group = group_of(machine.name, recipe.widest_pool if pooled else "machine")
             pools.setdefault((recipe.model_dump_json(), group), (recipe, []))[1].append(machine)
+    # Recipes can be compared and summed only on the same windows, whichever of them is pooled.
+    widest = max(
+        (recipe.widest_pool for recipe, _ in pools.values() if pooled), key=SCOPES.index, default="machine"
+    )
+    longest_s: dict[str, float] = defaultdict(lambda: math.inf)
+    for machine in dataset.machines if fit_window and dataset.unit == "clip" else ():
+        group = group_of(machine.name, widest)
+        longest_s[group] = window_for([machine], longest_s[group])
     jobs: dict[object, _Job] = {}
     for recipe, machines in pools.values():
         if any(split.test for machine in machines for split in machine.splits):
-            key = recipe.window_s, *(machine.name for machine in machines)
-            jobs.setdefault(key, _Job(machines, [], fit_window and dataset.unit == "clip")).recipes.append(
-                recipe
-            )
+            window_s = min(recipe.window_s, longest_s[group_of(machines[0].name, widest)])
+            job = jobs.setdefault((window_s, *(machine.name for machine in machines)), _Job(machines, []))
+            job.recipes.append(recipe.model_copy(update={"window_s": window_s}))
     if not jobs:
         raise EdgeasdError("the data set has no test clips; unpack them beside the training clips")
     whole = Evaluation()
@@ -106,9 +112,7 @@ def window_for(machines: Sequence[Machine], window_s: float) -> float:
 
 
 def _run(job: _Job) -> Evaluation:
-    window_s = job.recipes[0].window_s
-    window_s = window_for(job.machines, window_s) if job.fit_window else window_s
-    recipes = [recipe.model_copy(update={"window_s": window_s}) for recipe in job.recipes]
+    recipes, window_s = job.recipes, job.recipes[0].window_s
     tested = [machine for machine in job.machines if any(split.test for split in machine.splits)]
     outcomes = {(r.name, m.name): Outcome(r.name, m.name, window_s) for m in tested for r in recipes}
     splits = len(job.machines[0].splits)

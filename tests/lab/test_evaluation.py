@@ -285,3 +285,22 @@ def test_a_tuned_recipe_ranks_as_tuning_reported(mimii, quick_recipe, tmp_path):
         *(to_trials(each.folds, "clip") for each in (reported, done.outcomes[-1])), strict=True
     ):
         assert np.corrcoef(ours.scores, real.scores)[0, 1] == pytest.approx(1, abs=1e-9)
+
+
+def test_tuning_sums_pooled_and_unpooled_systems_on_clips_of_unequal_length(write, quick_recipe, tmp_path):
+    for seed, (kind, seconds) in enumerate({"brush": 6, "train": 12}.items()):
+        names = [f"{kind}/train/section_00_source_train_normal_{i:04}.wav" for i in range(10)]
+        names += [
+            f"{kind}/test/section_00_source_test_{label}_{i:04}.wav"
+            for label in ("normal", "anomaly")
+            for i in range(2)
+        ]
+        write(tmp_path / "data", names, seconds, first_seed=20 * seed)
+    (tmp_path / "pooled.yaml").write_text(
+        quick_recipe.read_text().replace("ocsvm", "gmm") + "pool: {svm: all}"
+    )
+    recipes = ["--recipe", quick_recipe, "--recipe", tmp_path / "pooled.yaml"]
+    done = run("tune", tmp_path / "data", *recipes, "--pool", "recipe", "--out", tmp_path / "tuned")
+    assert done.stdout.splitlines()[0].split() == ["AUC", "brush", "train", "mean"]
+    tuned = load_recipe(tmp_path / "tuned/best-three/train.yaml")
+    assert (tuned.window_s, len(tuned.detectors), list(tuned.pool.values())) == (6, 2, ["all"])
