@@ -81,6 +81,7 @@ build() {
     # /tmp can be a small share of the memory.
     TMPDIR=$release "$release/bin/python" -m pip install --quiet --no-cache-dir --disable-pip-version-check \
         "$source${EXTRAS:+[$EXTRAS]}"
+    "$release/bin/python" -I -c 'import edgeasd.service.main' || fail "the new version cannot run here, so nothing was changed"
     for unit in "$units"/*.wants/edgeasd@*.service; do
         config=$etc/$(basename "${unit##*@}" .service).yaml
         [ ! -e "$config" ] || "$release/bin/python" -I -m edgeasd.service.setup "$config" ||

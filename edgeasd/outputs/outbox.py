@@ -65,7 +65,7 @@ class Outbox:
         except sqlite3.DatabaseError as error:
             log.error("%s cannot be read (%s); any alerts in it are not sent", path, error)
             self._saved, self._path, self.error = 0, None, str(error)
-            # One that is only out of reach, by its permissions or a read-only disk, is left for the next start.
+            # One that is only out of reach, by permissions or a read-only disk, is left for the next start.
             if not isinstance(error, sqlite3.OperationalError):
                 with suppress(OSError):
                     path.replace(path.with_suffix(".damaged"))

@@ -2,11 +2,13 @@
 
 import time
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 
 from edgeasd.audio.capture import Capture
 from edgeasd.audio.checks import live_channel, signal_fault
+from edgeasd.audio.files import MAX_PEAK
 from edgeasd.audio.framing import Framer, Framing, Gap
 from edgeasd.audio.settings import AudioSettings
 from edgeasd.audio.window import SILENCE_DBFS, Array, Block, Window
@@ -14,6 +16,7 @@ from edgeasd.errors import EdgeasdError
 from edgeasd.outputs.control import Listening
 
 REOPEN_S = 60.0
+BEYOND_SCALE = "the samples are far beyond full scale; check audio.format"
 BANDS = 48
 LOW_HZ, HIGH_HZ = 50.0, 8_000.0
 
@@ -66,7 +69,8 @@ class Hearing:
             elif item.fault or self._dead_s < self._settings.timeout_s:
                 self.whole = item.offset_s >= self._dead_until_s
                 self._window_at = time.monotonic()
-                yield item
+                # Features of such samples would overflow, and a score that is not a number exceeds nothing.
+                yield item if np.abs(item.samples).max() <= MAX_PEAK else replace(item, fault=BEYOND_SCALE)
         self._block_at = time.monotonic()
 
     def _note(self, block: Block) -> None:

@@ -1,6 +1,8 @@
 import signal
+import socket
 import ssl
 import subprocess
+import threading
 
 import psutil
 import pytest
@@ -52,6 +54,22 @@ def test_an_alert_that_access_rules_discard_does_not_count_as_delivered(tmp_path
         pytest.raises(EdgeasdError, match=r"not authorized; check its access rules"),
     ):
         publish(alerts(1), url=broker.url)
+
+
+def test_a_broker_that_refuses_mqtt_5_is_spoken_to_in_3_1_1():
+    levels = []
+
+    def serve(listener):
+        for code in (1, 0):  # "unacceptable protocol version", then "accepted"
+            with listener.accept()[0] as peer:
+                levels.append(peer.recv(1024).partition(b"MQTT")[2][0])
+                peer.sendall(bytes([0x20, 2, 0, code]))
+                peer.recv(1024)
+
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        threading.Thread(target=serve, args=(listener,), daemon=True).start()
+        publish([], url=f"mqtt://127.0.0.1:{listener.getsockname()[1]}")
+    assert levels == [5, 4]
 
 
 def test_no_broker():

@@ -74,7 +74,7 @@ def test_a_mistake_in_the_config_is_named(tmp_path, text, cause):
 
 
 def test_flags_override_the_file_and_paths_start_from_it(tmp_path):
-    text = "name: a\nmodel: m\naudio: {command: arecord}\nmqtt: {url: 'mqtt://a', username: u, password: hunter2}"
+    text = "name: a\nmodel: m\naudio: {command: a}\nmqtt: {url: 'mqtt://a', username: u, password: hunter2}"
     found = config(tmp_path, text, name="b", device="usb", mqtt="mqtt://b")
     assert (found.name, found.model, found.audio.command) == ("b", tmp_path / "m", None)
     assert (found.mqtt.url, found.mqtt.username) == ("mqtt://b", "u")
@@ -118,6 +118,12 @@ def test_a_dead_signal_is_found_without_waiting_for_a_long_window(value, cause):
     hearing.set_window(60)
     listen(hearing, np.concatenate([pump(5), np.full(16_000 * 11, value)]))
     assert cause in hearing.fault()
+
+
+def test_samples_in_the_wrong_format_are_not_scored():
+    hearing = Hearing(AudioSettings())
+    hearing.set_window(1)
+    assert "audio.format" in listen(hearing, 1e25 * pump(1))[0].fault
 
 
 def test_a_window_with_a_drop_out_is_not_fit_to_learn_from():

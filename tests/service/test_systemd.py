@@ -28,7 +28,7 @@ def test_the_unit_verifies_and_is_hardened(tmp_path):
 
 @pytest.fixture
 def install(tmp_path):
-    """The installer under a scratch root, with this environment standing in for the one that pip would fill."""
+    """The installer under a scratch root, with this environment in place of the one that pip fills."""
     python = tmp_path / "python"
     python.write_text(f"""#!/bin/sh
 case "$1 $2" in
