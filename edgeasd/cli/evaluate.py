@@ -133,6 +133,10 @@ def prepare(
     from edgeasd.lab.results import recipes_by_machine
 
     data = read_dataset(folder)
+    if data.unused:
+        say(
+            f"Not part of the {data.layout} layout: {len(data.unused):,} of the audio files, such as {data.unused[0]}"
+        )
     if rank:
         data = replace(data, unit="clip" if rank == Rank.clip else "window")
     scope: Scope | None = "type" if pool == Pool.type else "all" if pool == Pool.all else None

@@ -53,6 +53,8 @@ class Dataset:
     layout: str
     machines: Sequence[Machine]
     unit: Unit = "clip"
+    unused: Sequence[Path] = ()
+    """Audio files below its folder that have no place in its layout."""
 
 
 def folds(clips: Sequence[Clip]) -> list[Split]:

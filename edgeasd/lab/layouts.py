@@ -9,7 +9,7 @@ from pathlib import Path
 
 from edgeasd.audio.files import display_name, find_audio
 from edgeasd.errors import EdgeasdError
-from edgeasd.lab.datasets import Clip, Dataset, Machine, Split, folds
+from edgeasd.lab.datasets import Clip, Dataset, Machine, Split, Unit, folds
 from edgeasd.lab.toyadmos import mixed_clips
 
 KNOWN = """\
@@ -46,18 +46,24 @@ def read_dataset(folder: Path) -> Dataset:
         )
     root = Path(os.path.abspath(folder))  # noqa: PTH100 - resolving links would rename the machines
     files = find_audio([root])
+
+    def dataset(layout: str, found: Sequence[_Found], unit: Unit = "clip") -> Dataset:
+        used = {each.clip.path for each in found}
+        unused = [path for path in files if path not in used and path.suffix]
+        return Dataset(layout, _machines(root, found, folded=layout == "MIMII"), unit, unused)
+
     found = list(_plain(root, files))
     if any(not each.for_training for each in found):
-        return Dataset("plain", _machines(root, found), "window")
+        return dataset("plain", found, "window")
     if found := [_Found(case.parent, case.name, clip) for case, clip in mixed_clips(files)]:
         return Dataset("ToyADMOS", _machines(root, found, folded=True))
     if found := list(_dcase(files, _DCASE_2020)):
-        return Dataset("DCASE 2020", _machines(root, found))
+        return dataset("DCASE 2020", found)
     if found := list(_dcase(files, _DCASE_SECTIONS)):
         by_domain = any(each.clip.path.parent.name == "source_test" for each in found)
-        return Dataset("DCASE 2021" if by_domain else "DCASE 2022-2025", _machines(root, found))
+        return dataset("DCASE 2021" if by_domain else "DCASE 2022-2025", found)
     if found := list(_mimii(root, files)):
-        return Dataset("MIMII", _machines(root, found, folded=True))
+        return dataset("MIMII", found)
     raise EdgeasdError(f"{name}: not a data set in a known layout. The known layouts are:\n{KNOWN}")
 
 
@@ -94,7 +100,7 @@ def _mimii(root: Path, files: Iterable[Path]) -> Iterable[_Found]:
             )
 
 
-def _machines(root: Path, found: Sequence[_Found], folded: bool = False) -> list[Machine]:
+def _machines(root: Path, found: Sequence[_Found], folded: bool) -> list[Machine]:
     # Archives that were unpacked apart may hold parts of one machine, such as its training and its test
     # clips. Two that hold the same part, such as MIMII's levels of noise, are told apart by their paths.
     folders = defaultdict(set)

@@ -70,6 +70,7 @@ def test_dcase_2022_to_2025(tmp_path):
     """
     dataset = read_dataset(touch(tmp_path, names))
     assert dataset.layout == "DCASE 2022-2025"
+    assert [path.parent.name for path in dataset.unused] == ["supplemental"]
     assert described(dataset) == {
         "AutoTrash/section_00": (1, [(None, "")]),
         "ToyCar/section_00": (1, [(True, "target")]),
