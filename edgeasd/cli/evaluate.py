@@ -134,9 +134,7 @@ def prepare(
 
     data = read_dataset(folder)
     if data.unused:
-        say(
-            f"Not part of the {data.layout} layout: {len(data.unused):,} of the audio files, such as {data.unused[0]}"
-        )
+        say(f"Files outside the {data.layout} layout, unused: {len(data.unused):,}, such as {data.unused[0]}")
     if rank:
         data = replace(data, unit="clip" if rank == Rank.clip else "window")
     scope: Scope | None = "type" if pool == Pool.type else "all" if pool == Pool.all else None
