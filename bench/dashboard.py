@@ -6,7 +6,6 @@ The history is made up and the sound is synthetic. Times are wall time, from nav
 """
 
 import argparse
-import io
 import statistics
 import subprocess
 import sys
@@ -20,7 +19,6 @@ sys.path.insert(0, str(Path(__file__).parents[1]))
 import numpy as np
 import psutil
 import soundfile
-from PIL import Image
 
 from edgeasd.lab.pump import pump
 from edgeasd.web.periods import PERIODS
@@ -34,7 +32,9 @@ LOAD_S = "performance.getEntriesByType('navigation')[0].loadEventStart / 1000"
 
 def edgeasd(*arguments):
     command = [sys.executable, "-m", "edgeasd", *map(str, arguments)]
-    subprocess.run(command, check=True, capture_output=True)
+    done = subprocess.run(command, capture_output=True, text=True)
+    if done.returncode:
+        sys.exit(done.stderr)
 
 
 def load_s(browser, url):
@@ -52,6 +52,7 @@ def failing_pump(stack, folder, site, model):
         Daemon(folder / "daemon", state_dir=site.path, model=model, name="pump", audio=feed.audio)
     )
     stack.callback(daemon.stop)
+    daemon.wait("health")
     feed.play(np.r_[pump(90, 2), pump(60, 3, 0.4)])
     daemon.wait("window", 15)
     return f"/machines/pump/alerts/{daemon.wait('alert', status='raised')['id']}"
@@ -99,15 +100,14 @@ def picture(folder, model, browser, path):
     with ExitStack() as stack:
         address = failing_pump(stack, folder, site, model)
         server = stack.enter_context(dashboard("--state-dir", site.path))
-        page = browser.new_page(viewport={"width": 1_160, "height": 900}, device_scale_factor=1.5)
+        page = browser.new_page(viewport={"width": 1_160, "height": 900})
         page.goto(server.url + address)
         page.wait_for_function("() => [...document.querySelectorAll('audio')].every((a) => a.duration)")
         page.wait_for_timeout(1_000)  # the players fade in
         box = page.locator("section:has(.comparison)").bounding_box()
-        shot = page.screenshot(clip={"x": 0, "y": 0, "width": 1_160, "height": box["y"] + box["height"] + 14})
-    Image.open(io.BytesIO(shot)).convert("RGB").quantize(256, dither=Image.Dither.NONE).save(
-        path, optimize=True
-    )
+        page.screenshot(
+            path=path, clip={"x": 0, "y": 0, "width": 1_160, "height": box["y"] + box["height"] + 14}
+        )
 
 
 def main():

@@ -87,7 +87,10 @@ def even_ticks(
 def score_axis(lowest: float, highest: float, threshold: float) -> Axis:
     """Holds zero and the threshold. Scores far above it are squeezed, or one fault would flatten the rest."""
     unit = abs(threshold) or 1.0
-    low, high = min(lowest, threshold, 0.0), max(highest * 1.08, threshold + unit / 4)
+    low, high = (
+        min(lowest - unit / 20 if lowest < 0 else 0.0, threshold),
+        max(highest * 1.08, threshold + unit / 4),
+    )
     if high - low <= 5 * unit:
         return Axis(low, high, even_ticks(low, high), "Score")
 

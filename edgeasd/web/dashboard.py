@@ -7,6 +7,7 @@ import time
 from collections.abc import Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from functools import lru_cache
 from pathlib import Path
 from typing import Any, get_args
 
@@ -25,7 +26,7 @@ from edgeasd.outputs.state import SYSTEM_ROOT, user_root
 from edgeasd.web.charts import Chart
 from edgeasd.web.guards import Access, guard
 from edgeasd.web.listening import placement, spectrum_chart
-from edgeasd.web.machines import Machine, Sighting, Tone, find_machines
+from edgeasd.web.machines import Machine, Tone, find_machines
 from edgeasd.web.page import STATIC, render
 from edgeasd.web.periods import GLANCE, PERIODS, Period, alerts_csv, history_chart, scores_csv
 from edgeasd.web.sound import compare, listening_gain, wav
@@ -33,7 +34,7 @@ from edgeasd.web.wording import sentence
 
 AFTER_ALERT_S = 900
 COMMAND_S = 15.0
-MAX_DRAWN_ALERTS = 1_000
+ALL = 2**31
 UNREADABLE = (EdgeasdError, OSError, ValidationError, soundfile.LibsndfileError)
 
 Values = dict[str, Any]
@@ -50,9 +51,13 @@ def create_app(roots: Sequence[Path], access: Access) -> Flask:
     @app.get("/", endpoint="overview", defaults={"template": "overview.html"})
     @app.get("/parts/machines", defaults={"template": "parts/machines.html"})
     def overview_part(template: str) -> str:
+        machines = list(find_machines(roots).values())
         # Side by side, so that daemons that do not answer cost one wait between them.
         with ThreadPoolExecutor(16) as pool:
-            cards = list(pool.map(_card, find_machines(roots).values()))
+            seen = list(pool.map(Machine.sight, machines))
+        with ThreadPoolExecutor(3) as pool:  # each holds a history in memory
+            charts = pool.map(_glance, machines, [(time.time() // 60, s.condition.title) for s in seen])
+        cards = list(zip(machines, seen, charts, strict=True))
         cards.sort(key=lambda card: (get_args(Tone).index(card[1].condition.tone), card[1].name.casefold()))
         return _page(template, cards=cards, roots=roots or (SYSTEM_ROOT, user_root()))
 
@@ -112,7 +117,7 @@ def create_app(roots: Sequence[Path], access: Access) -> Flask:
         if which == "scores":
             body = scores_csv(history, name, period, now_s)
         else:
-            body = alerts_csv(history.incidents(period.axis(now_s).low, limit=2**31), name)
+            body = alerts_csv(history.incidents(period.axis(now_s).low, limit=ALL), name)
         saved_as = f'attachment; filename="{key}-{which}-{period.name}.csv"'
         return Response(body, mimetype="text/csv", headers={"Content-Disposition": saved_as})
 
@@ -172,7 +177,7 @@ def _period() -> Period:
 
 def _drawn(machine: Machine, period: Period, until_s: float = math.inf) -> tuple[Chart, list[Incident]]:
     history, now_s = machine.history(), min(until_s, time.time())
-    incidents = history.incidents(period.axis(now_s).low, now_s, MAX_DRAWN_ALERTS)
+    incidents = history.incidents(period.axis(now_s).low, now_s, ALL)
     link = f"/machines/{machine.key}/alerts/{{}}".format
     return history_chart(history, period, now_s, incidents, link), incidents
 
@@ -183,13 +188,14 @@ def _around(machine: Machine, raised: AlertEvent) -> Chart:
     return replace(chart, y=replace(chart.y, title=""))
 
 
-def _card(machine: Machine) -> tuple[Machine, Sighting, Chart | None]:
+@lru_cache(maxsize=64)
+def _glance(machine: Machine, _until_this_changes: object) -> Chart | None:
+    """An open overview asks every few seconds, and a day's chart is most of its cost."""
     try:
         chart = _drawn(machine, GLANCE)[0]
     except UNREADABLE:  # its own page says why
-        return machine, machine.sight(), None
-    y = replace(chart.y, ticks=(), title="")
-    return machine, machine.sight(), replace(chart, y=y, legend=[], readout=[])
+        return None
+    return replace(chart, y=replace(chart.y, ticks=(), title=""), legend=[], readout=[])
 
 
 def _history(machine: Machine) -> Values:
@@ -198,7 +204,7 @@ def _history(machine: Machine) -> Values:
         values["chart"], values["incidents"] = _drawn(machine, values["period"])
     except UNREADABLE as error:
         values["unreadable"] = _cause(error)
-    return values | {"capped": len(values["incidents"]) == MAX_DRAWN_ALERTS}
+    return values
 
 
 def _listening(machine: Machine) -> Values:

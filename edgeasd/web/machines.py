@@ -30,7 +30,6 @@ Tone = Literal["bad", "unknown", "warn", "quiet", "busy", "good"]
 _EARLY_SIGNS = {
     "anomaly": ("Unusual sound", "The score is over the threshold."),
     "level": ("Unusual level", "The sound is louder or quieter than in training."),
-    "stopped": ("Sounds stopped", "The machine is not heard running."),
 }
 
 
@@ -144,6 +143,8 @@ def condition(status: Status) -> Condition:
         return Condition("busy", "Listening", "The first verdict is on its way.")
     if not health.ok:
         return Condition("unknown", "No verdict", health.message)
+    if window.condition == "stopped":  # with no alert: it has only just stopped, or it is allowed to
+        return Condition("quiet", "Not running", "The machine sounds stopped.")
     if window.anomalous or window.condition != "normal":
         title, cause = _EARLY_SIGNS.get(window.condition, _EARLY_SIGNS["anomaly"])
         return Condition("warn", title, f"{cause} An alert follows if it lasts.")

@@ -1,8 +1,11 @@
 """The page that `replay --report` writes: the timeline, and the worst windows with their sound."""
 
-from collections.abc import Mapping
+import math
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
+
+import numpy as np
 
 from edgeasd.audio.files import read_windows
 from edgeasd.audio.framing import Framing
@@ -12,13 +15,14 @@ from edgeasd.monitor.events import AlertEvent, Event, WindowEvent
 from edgeasd.outputs.terminal import clock
 from edgeasd.web.charts import Axis, Chart, Span, even_ticks
 from edgeasd.web.page import check_destination, write_page
-from edgeasd.web.sound import Comparison, compare, data_url, listening_gain, wav
+from edgeasd.web.sound import Comparison, compare, data_url, listening_gain, spectrum_db, wav
 from edgeasd.web.timeline import KIND_TITLES, Stretch, timeline
 
 MAX_STRETCHES = 600
 MAX_WORST = 5
 MAX_SOUND_S = 180
 """All clips together. In the page, a second of sound takes 43 kB."""
+MAX_CANDIDATES = 16
 MAX_ROWS = 500
 NEIGHBOURS = 3
 """Of this many successive windows only the worst is shown, since they mostly sound alike."""
@@ -142,9 +146,7 @@ class ReplayReport:
 
     def close(self) -> None:
         files = list(self._files.values())
-        calm = sorted(self._calm, key=lambda window: window.score)
-        typical = calm[len(calm) // 2] if calm else None
-        clips, normal_audio = self._clips(typical)
+        clips, typical, normal_audio = self._clips()
         write_page(
             self._path,
             "replay.html",
@@ -180,25 +182,47 @@ class ReplayReport:
             chart.legend.append(("line edge", "Next file"))
         return chart
 
-    def _clips(self, typical: WindowEvent | None) -> tuple[list[_Clip], str]:
-        """The worst windows, and the audio of the normal one that they are compared with."""
+    def _clips(self) -> tuple[list[_Clip], WindowEvent | None, str]:
+        """The worst windows, and the normal one that they are compared with, and its audio."""
         if not self._last:
-            return [], ""
+            return [], None, ""
         worst = sorted(self._worst.values(), key=lambda pair: _rank(pair[0]), reverse=True)
         worst = worst[: max(1, int(MAX_SOUND_S / self._last.duration_s) - 1)]
         # Normal windows would only pad a report that has real ones to show.
         worst = [pair for pair in worst if _odd(pair[0])] or worst[:2]
-        normal = self._read(typical) if typical else None
         sounds = [self._read(window) for window, _ in worst]
+        typical = self._most_alike([sound for sound in sounds if sound is not None], [w for w, _ in worst])
+        normal = self._read(typical) if typical else None
         gain = listening_gain([sound for sound in (normal, *sounds) if sound is not None])
 
         def audio(sound: Array | None) -> str:
             return "" if sound is None else data_url("audio/wav", wav(sound, gain))
 
-        return [
-            _Clip(window, at_s, None if sound is None else compare(sound, normal), audio(sound))
-            for (window, at_s), sound in zip(worst, sounds, strict=True)
-        ], audio(normal)
+        return (
+            [
+                _Clip(window, at_s, None if sound is None else compare(sound, normal), audio(sound))
+                for (window, at_s), sound in zip(worst, sounds, strict=True)
+            ],
+            typical,
+            audio(normal),
+        )
+
+    def _most_alike(self, sounds: Sequence[Array], shown: Sequence[WindowEvent]) -> WindowEvent | None:
+        """A normal window from the same state of the machine, or the difference would show only the state.
+
+        It is one of the lower half by score, which leaves out the first signs of a fault.
+        """
+        calm = sorted((window for window in self._calm if window not in shown), key=lambda w: w.score)
+        calm = calm[: math.ceil(len(calm) / 2)]
+        if not calm or not sounds:
+            return None
+        spectra_db = np.array([spectrum_db(sound) for sound in sounds])
+        distances = [
+            (np.abs(spectra_db - spectrum_db(sound)).mean(), window)
+            for window in calm[:: math.ceil(len(calm) / MAX_CANDIDATES)]
+            if (sound := self._read(window)) is not None
+        ]
+        return min(distances, key=lambda pair: pair[0])[1] if distances else None
 
     def _read(self, event: WindowEvent) -> Array | None:
         """None if the file has gone or changed since, or was a pipe; the rest of the report still stands."""

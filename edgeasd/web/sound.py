@@ -19,7 +19,7 @@ from edgeasd.web.wording import hertz
 BANDS = 96
 FRAME_SAMPLES = 1024
 MAX_COLUMNS = 320
-RANGE_DB = 50.0
+LEAST_RANGE_DB, MOST_RANGE_DB = 35.0, 75.0
 NOTICEABLE_DB = 3.0
 FULL_CHANGE_DB = 10.0
 MAX_MARKS = 3
@@ -87,8 +87,13 @@ def _band_power(samples: Array) -> Array:
     )
 
 
+def spectrum_db(samples: Array) -> Doubles:
+    """Shape (BANDS,). A mean of decibels, so a machine that starts or stops differs from a steady one."""
+    return np.asarray(_decibels(_band_power(samples)).mean(axis=0))
+
+
 def _band_mark(low_hz: float, high_hz: float, change_db: float) -> Span:
-    return Span(low_hz, high_hz, "band", f"{change_db:+.0f} dB, {hertz(low_hz)} to {hertz(high_hz)}")
+    return Span(low_hz, high_hz, "band", f"{change_db:+.0f} dB from {hertz(low_hz)} to {hertz(high_hz)}")
 
 
 def compare(sound: Array, normal: Array | None, why: Explanation | None = None) -> Comparison:
@@ -98,10 +103,11 @@ def compare(sound: Array, normal: Array | None, why: Explanation | None = None) 
     when = [Span(why.start_s, why.end_s, "moment")] if why and brief else []
     power = _band_power(sound)
     usual = power if normal is None else _band_power(normal)
-    top_db = max(np.percentile(_decibels(each), 99.8) for each in (power, usual))
+    bottom_db, top_db = np.percentile(_decibels(np.r_[power, usual]), [3, 99.8])
+    range_db = np.clip(top_db - bottom_db + 5, LEAST_RANGE_DB, MOST_RANGE_DB)
 
     def levels(description: str, samples: Array, each: Array) -> Chart:
-        return _picture(description, samples, 1 + (_decibels(each) - top_db) / RANGE_DB, _LEVELS)
+        return _picture(description, samples, 1 + (_decibels(each) - top_db) / range_db, _LEVELS)
 
     shown = levels("Spectrogram of this sound", sound, power)
     if normal is None:
@@ -112,10 +118,9 @@ def compare(sound: Array, normal: Array | None, why: Explanation | None = None) 
     summary = "; ".join(row.label for row in rows) or "no band stands out"
     shades = 0.5 + change_db / (2 * FULL_CHANGE_DB)
     difference = _picture(f"Difference from the normal sound: {summary}", sound, shades, _CHANGES)
-    outlines = [replace(row, label="") for row in rows]
     return Comparison(
-        replace(shown, rows=outlines, columns=when),
-        replace(levels("Spectrogram of normal sound", normal, usual), rows=outlines),
+        replace(shown, rows=rows, columns=when),
+        replace(levels("Spectrogram of normal sound", normal, usual), rows=rows),
         replace(difference, rows=rows, columns=when),
     )
 

@@ -8,6 +8,7 @@ import numpy as np
 from edgeasd.web.charts import Axis, Chart, Span, score_axis
 from edgeasd.web.wording import counted, length, number
 
+FLAG_PLACES = 200
 MARGIN = 0.015
 """Left empty after the end, so that the newest scores are not lost in the edge."""
 KIND_TITLES = {
@@ -51,7 +52,7 @@ def timeline(
         f"Score over time. {heard if stretches else 'Nothing was scored.'} {counted(len(alerts), 'alert')}.",
         replace(x, high=x.high + MARGIN * (x.high - x.low)),
         score_axis(lowest, max([highest, *(s.threshold for s in stretches)]), threshold),
-        flags=sorted(alerts, key=lambda alert: alert.style == "anomaly"),  # on top of the others
+        flags=_distinct(x, alerts),
     )
     runs: list[list[Stretch]] = []
     reached_s, slack_s = x.low, (x.high - x.low) / 2000
@@ -67,7 +68,7 @@ def timeline(
     if x.high - reached_s > slack_s:
         chart.columns.append(Span(reached_s, x.high, "gap"))
     gaps = bool(chart.columns)
-    chart.columns += alerts
+    chart.columns += chart.flags
     for run in runs:
         _draw_run(chart, run)
     chart.readout = [(chart.x.place((s.start_s + s.end_s) / 2), _reading(s, when)) for s in stretches]
@@ -85,6 +86,13 @@ def timeline(
     ]
     chart.legend = [(style, meaning) for style, meaning, shown in keys if shown]
     return chart
+
+
+def _distinct(x: Axis, alerts: Sequence[Span]) -> list[Span]:
+    """One of those that would be drawn in the same place, and anomalies last, on top of the others."""
+    width_s = (x.high - x.low) / FLAG_PLACES
+    places = {(a.style, a.start // width_s, a.end // width_s): a for a in alerts}
+    return sorted(places.values(), key=lambda alert: alert.style == "anomaly")
 
 
 def _draw_run(chart: Chart, run: Sequence[Stretch]) -> None:

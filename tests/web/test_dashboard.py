@@ -48,7 +48,7 @@ def table(response):
         (status(ok=False), "No verdict"),
         (status().model_copy(update={"window": None}), "Listening"),
         (status(last=window(1.5)), "Unusual sound"),
-        (status(last=window(5, anomalous=False, condition="stopped")), "Sounds stopped"),
+        (status(last=window(5, anomalous=False, condition="stopped")), "Not running"),
         (status(last=window(condition="level")), "Unusual level"),
         (status(trend=Trend(score=0.6, hour_ago=0.4, day_ago=0, rising=True, message="Up.")), "Score rising"),
         (status(problems=["Alerts are waiting for the broker."]), "Needs attention"),
@@ -116,7 +116,7 @@ def test_an_alert_shows_the_bands_time_and_shares_that_it_names(client, site):
     band = {"low_hz": 2_800, "high_hz": 3_400, "change_db": 11.6}
     why = {"detectors": {"a": 0.75, "b": 0.25}, "bands": [band], "knock_hz": None, "start_s": 2, "end_s": 5}
     page = client.get(f"/machines/pump/alerts/{site.add_alert(alert(explanation=why), sound=True)}").text
-    assert all(text in page for text in ("+12 dB, 2.8 kHz to 3.4 kHz", "75%", "25%"))
+    assert all(text in page for text in ("+12 dB from 2.8 kHz to 3.4 kHz", "75%", "25%"))
     assert page.count('moment" x="20.0%" width="30.0%"') == 2
 
 

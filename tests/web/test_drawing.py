@@ -10,9 +10,10 @@ from hypothesis import strategies as st
 
 from edgeasd.lab.pump import pump
 from edgeasd.outputs.history import History, HistoryWriter
-from edgeasd.web.charts import score_axis
+from edgeasd.web.charts import Axis, Span, score_axis
 from edgeasd.web.periods import PERIODS, history_chart
 from edgeasd.web.sound import compare, listening_gain, wav
+from edgeasd.web.timeline import timeline
 from edgeasd.web.wording import length
 from tests.web.parts import label, window
 
@@ -84,6 +85,12 @@ def test_an_outage_shorter_than_a_step_of_the_year_is_still_marked(site):
     site.add_scores(lost_s + 4 * 3_600, NOW_S)
     [(start_s, end_s)] = [gap for gap in gaps(site, "year") if gap[0] > -5 * 86_400]
     assert start_s <= lost_s - NOW_S < end_s
+
+
+def test_thousands_of_alerts_are_marked_from_first_to_last_with_few_flags():
+    alerts = [Span(at_s, at_s + 0.1, "anomaly") for at_s in range(5_000)]
+    starts = sorted(flag.start for flag in timeline(Axis(0, 5_000), [], alerts, str).flags)
+    assert len(starts) <= 400 and np.diff([0, *starts, 5_000]).max() <= 25
 
 
 @pytest.mark.parametrize("period", PERIODS.values(), ids=PERIODS)

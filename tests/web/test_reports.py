@@ -33,8 +33,9 @@ def replayed(tmp_path, events, files, **options):
 
 
 @pytest.mark.parametrize("channel", [0, 1])
-def test_the_clips_are_the_worst_window_and_a_normal_one(tmp_path, channel):
+def test_the_clips_are_the_worst_window_and_a_normal_one_of_the_same_state(tmp_path, channel):
     sound = np.c_[pump(60, 1), pump(60, 2)]
+    sound[:160_000] /= 10  # the lowest score, but another state of the machine
     soundfile.write(tmp_path / "a.wav", sound, 16_000)
     events = [window(s, source="a", offset_s=10 * i) for i, s in enumerate([0.1, 0.2, 0.3, 2, 5, 3])]
     worst, normal = clips(replayed(tmp_path, events, {"a": tmp_path / "a.wav"}, channel=channel))
