@@ -12,7 +12,7 @@ from edgeasd.features.filterbanks import Doubles
 from edgeasd.features.jit import kernel
 from edgeasd.features.screen import CHUNK, ROWS, Screen, squared_distance
 from edgeasd.features.simd import aligned, round_up
-from edgeasd.features.tiles import BYTE_DOT
+from edgeasd.features.tiles import BYTE_PRODUCTS
 
 _SHORT_TEMPLATE = 16
 """Up to this many frames, measuring every distance is quicker than screening."""
@@ -35,7 +35,7 @@ class Templates:
         self._frames = _padded(frames, length, np.float32 if length > _SHORT_TEMPLATE else np.float64)
         self._screen = None
         if length > _SHORT_TEMPLATE:
-            self._screen = Screen(self._frames, self._dims, BYTE_DOT and use_bytes is not False)
+            self._screen = Screen(self._frames, self._dims, BYTE_PRODUCTS and use_bytes is not False)
             if use_bytes is None and self.uses_bytes and self._candidate_share() > _MOST_CANDIDATES:
                 self._screen = Screen(self._frames, self._dims, use_bytes=False)
 

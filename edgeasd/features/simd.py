@@ -4,6 +4,7 @@ Vectors take `+ - * /`, with each other or with scalars. Arrays must be C-contig
 by flat element offset and nothing is checked: each caller sizes and pads its own arrays.
 """
 
+import ctypes
 import operator
 from collections.abc import Callable
 from typing import Any
@@ -42,7 +43,7 @@ class _VectorModel(models.PrimitiveModel):
 def aligned(size: int, dtype: Any = np.float32) -> Any:
     """A flat, uninitialised array in which no vector straddles two cache lines."""
     spare = np.empty(size + 64, dtype)
-    start = -spare.ctypes.data % 64 // spare.itemsize
+    start = -ctypes.addressof(ctypes.c_char.from_buffer(spare.data)) % 64 // spare.itemsize
     return spare[start : start + size]
 
 
@@ -81,9 +82,9 @@ def spread(builder: Any, scalar: Any, lanes: int) -> Any:
     return shuffle(builder, one, one, [0] * lanes)
 
 
-def call(builder: Any, name: str, *args: Any, flags: tuple[str, ...] = ()) -> Any:
-    """An LLVM intrinsic that returns the type of its first argument; `{}` in its name is that type."""
-    kind = args[0].type
+def call(builder: Any, name: str, *args: Any, flags: tuple[str, ...] = (), gives: Any = None) -> Any:
+    """An LLVM intrinsic. It `gives` the type of its first argument by default, which is `{}` in its name."""
+    kind = gives or args[0].type
     name = name.format(f"v{kind.count}{kind.element.intrinsic_name}")
     signature = ir.FunctionType(kind, [arg.type for arg in args])
     return builder.call(cgutils.get_or_insert_function(builder.module, signature, name), args, fastmath=flags)
@@ -176,6 +177,16 @@ def item(_: Any, array: Any, at: Any) -> Any:
         return builder.load(address(context, builder, array, *args))
 
     return array.dtype(array, types.intp), generate
+
+
+@instruction
+def put(_: Any, array: Any, at: Any, value: Any) -> Any:
+    """Set one element, likewise."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        builder.store(args[2], address(context, builder, array, *args[:2]))
+
+    return types.void(array, types.intp, array.dtype), generate
 
 
 @instruction

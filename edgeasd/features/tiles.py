@@ -32,15 +32,40 @@ def _has_sdot() -> bool:
 
 BYTE_DOT = _has_sdot() if _ARM else bool(CPU_FEATURES & {"avx512vnni", "avxvnni"})
 """Whether one instruction multiplies and adds groups of four bytes."""
-ROW_BYTE_OFFSET = 0 if _ARM else 128
-"""What to add to the signed bytes of `products`' rows: x86 wants one side unsigned."""
+BYTE_PRODUCTS = _ARM or ("avx512bw" if LANES == 16 else "avx2") in CPU_FEATURES
+"""Whether `products` takes bytes. Without `BYTE_DOT` it spends three instructions on each group."""
+ROW_BYTE_LIMIT = 127 if BYTE_DOT or _ARM else 63
+"""The largest magnitude of a row's bytes: two products must fit 16 bits on an older x86."""
+ROW_BYTE_OFFSET = 0 if _ARM else ROW_BYTE_LIMIT + 1
+"""What to add to a row's bytes: x86 wants one side unsigned."""
+
+_BYTES, _SHORTS = ir.VectorType(ir.IntType(8), 4 * LANES), ir.VectorType(ir.IntType(16), 2 * LANES)
 
 
-def _byte_dot(builder: Any, sums: Any, row: Any, columns: Any) -> Any:
-    if _ARM:
-        operands = (builder.bitcast(words, ir.VectorType(ir.IntType(8), 16)) for words in (columns, row))
+def _byte_dot_arm(builder: Any, sums: Any, row: Any, columns: Any) -> Any:
+    if BYTE_DOT:
+        operands = (builder.bitcast(words, _BYTES) for words in (columns, row))
         return call(builder, "llvm.aarch64.neon.sdot.v4i32.v16i8", sums, *operands)
-    return call(builder, f"llvm.x86.avx512.vpdpbusd.{32 * LANES}", sums, row, columns)
+
+    def pair(words: Any, which: int) -> Any:
+        """The first or the last two bytes of each word, widened."""
+        shorts = builder.bitcast(words, _SHORTS)
+        picked = shuffle(builder, shorts, shorts, range(which, 2 * LANES, 2))
+        return builder.sext(builder.bitcast(picked, ir.VectorType(ir.IntType(8), 2 * LANES)), _SHORTS)
+
+    shorts = builder.add(*(builder.mul(pair(row, which), pair(columns, which)) for which in (0, 1)))
+    return builder.add(sums, call(builder, "llvm.aarch64.neon.saddlp.v4i32.v8i16", shorts, gives=sums.type))
+
+
+def _byte_dot_x86(builder: Any, sums: Any, row: Any, columns: Any) -> Any:
+    if BYTE_DOT:
+        return call(builder, f"llvm.x86.avx512.vpdpbusd.{32 * LANES}", sums, row, columns)
+    first, second = "avx2.pmadd.ub.sw", "avx2.pmadd.wd"
+    if LANES == 16:
+        first, second = "avx512.pmaddubs.w.512", "avx512.pmaddw.d.512"
+    operands = (builder.bitcast(words, _BYTES) for words in (row, columns))
+    shorts = call(builder, f"llvm.x86.{first}", *operands, gives=_SHORTS)
+    return builder.add(sums, call(builder, f"llvm.x86.{second}", shorts, _SHORTS(1), gives=sums.type))
 
 
 def _float_dot(builder: Any, sums: Any, row: Any, columns: Any) -> Any:
@@ -59,7 +84,7 @@ def products(
     count, registers = height.literal_value, start.lanes // LANES
     result = Vector(types.float32, start.lanes)
     is_float = start.dtype == types.float32
-    dot = _float_dot if is_float else _byte_dot
+    dot = _float_dot if is_float else _byte_dot_arm if _ARM else _byte_dot_x86
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         row_base = address(context, builder, rows, args[1], args[2])
