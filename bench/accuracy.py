@@ -23,7 +23,7 @@ from edgeasd.model.recipe import load_recipe
 PEERS = ["dense-ae", "modulation", "fisher-gmm", "ivector-ocsvm", "copy-reference", "ensemble"]
 TARGETS = {"dcase2020-modulation": "92.2 / 83", "mimii": "88", "mimii-0dB": "85", "noisy drone": "90"}
 NOISE_DB = 12
-DRAWS = 5
+DRAWS = 10
 
 
 def as_machine(name, learned, healthy, faulty):
@@ -77,7 +77,9 @@ def main():
     parser.add_argument("data", type=Path, metavar="DATA")
     parser.add_argument("--recipes", nargs="*", default=PEERS, metavar="NAME", help="to set beside default")
     parser.add_argument("--no-ablation", action="store_true")
-    parser.add_argument("--first-draw", type=int, default=5, help="the settings were chosen on draws 0 to 4")
+    parser.add_argument(
+        "--first-draw", type=int, default=20, help="the settings were chosen on draws 0 to 11"
+    )
     arguments = parser.parse_args()
     data, default = arguments.data, load_recipe("default")
     parts = [] if arguments.no_ablation else ablations(default)

@@ -1,24 +1,34 @@
 description: Four views of one machine, learned from its normal sound alone.
 baseline_mb: 6
 features:
-  spectrum: {kind: pooled, of: {kind: bands}, statistic: mean}
+  spectrum: {kind: steady}
   flux: {kind: flux}
   peaks: {kind: peaks}
   modulation:
-    {kind: modulation, bands: 32, high_hz: 6000, frame_s: 0.008, hop_s: 0.004, fft_size: 128, high_rate_hz: 96}
+    {kind: modulation, bands: 32, high_hz: 5600, frame_s: 0.008, hop_s: 0.004, fft_size: 128, high_rate_hz: 96}
 detectors:
-  # The steady sound, a few bands at a time: unbalance, whine, hum.
-  spectrum: {kind: neighbours, input: spectrum, group: 6, shrinkage: 0.05, tolerance_db: 0.1}
+  # The steady sound, six bands at a time: unbalance, whine, hum.
+  spectrum:
+    kind: neighbours
+    input: spectrum
+    group: 6
+    shrinkage: 0.05
+    tolerance_db: 0.1
+    top_tolerances_db: [0.2, 0.5, 1, 2, 3.5]
+    least_spread: 0.17
+    # Searching 21 groups finds something odd in any window until the examples fill them.
+    half_trust_windows: 16
   # Fast swings of loudness: knocks, scraping, valves.
-  modulation: {kind: modulation-neighbours, input: modulation, neighbours: 4, shrinkage: 0.3, weight: 0.65}
+  modulation:
+    {kind: modulation-neighbours, input: modulation, neighbours: 4, shrinkage: 0.3, least_spread: 0.12, weight: 0.5}
   # Whether each band holds a tone, a hiss or a rattle.
-  texture: {kind: neighbours, input: flux, tolerance_db: 0.05, weight: 0.8}
+  texture: {kind: neighbours, input: flux, tolerance_db: 0.05, least_spread: 0.08, weight: 0.62}
   # Single events that are new or missing, and when.
-  copy: {kind: copy-two-way, input: peaks, weight: 0.75}
-fusion:
-  kind: max
-  folds: 8
-  deviations: 2.45
-  least_spreads: {spectrum: 0.18, modulation: 0.15, texture: 0.1, copy: 0.08}
-  # Searching 21 groups of bands finds something odd in any window until the examples fill them.
-  half_trust_windows: {spectrum: 8}
+  copy:
+    kind: copy-two-way
+    input: peaks
+    tolerance_db: 0.5
+    top_tolerances_db: [1, 2, 3.5]
+    least_spread: 0.05
+    weight: 0.67
+fusion: {kind: max, folds: 8, deviations: 2.95}

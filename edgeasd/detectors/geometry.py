@@ -38,7 +38,7 @@ def nearest_others(points: Array, count: int) -> tuple[Indices, Array]:
     return indices, np.sqrt(squares)
 
 
-def whitening(deviations: Array, shrinkage: float, tolerance: float) -> Array:
+def whitening(deviations: Array, shrinkage: float, tolerance: float | Array) -> Array:
     """The matrix (d, d) that gives deviations (n, d) unit covariance.
 
     Correlations are shrunk toward none, and no dimension counts as steadier than `tolerance`.
@@ -47,11 +47,6 @@ def whitening(deviations: Array, shrinkage: float, tolerance: float) -> Array:
     shrunk = (1 - shrinkage) * covariance
     np.fill_diagonal(shrunk, covariance.diagonal() + tolerance**2)
     return np.linalg.inv(np.linalg.cholesky(shrunk)).T.astype(np.float32)
-
-
-def capped(radii: Array, most: float) -> Array:
-    """A lone example's neighbours are far, but it must not excuse every sound that is as far."""
-    return np.asarray(np.minimum(radii, most * np.median(radii)))
 
 
 def cells(points: Array, count: int, radius: float = 0.0) -> Indices:

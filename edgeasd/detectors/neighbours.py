@@ -7,17 +7,14 @@ from pydantic import Field
 
 from edgeasd.audio.window import Array
 from edgeasd.detectors.base import Examples, State
-from edgeasd.detectors.geometry import capped, cover, nearest_others, whitening
+from edgeasd.detectors.geometry import cover, nearest_others, whitening
 from edgeasd.detectors.graph import GraphDetector, build_graph
+from edgeasd.detectors.spaced import AROUND, Spaced, spacings
 from edgeasd.errors import EdgeasdError
 from edgeasd.features.base import Shape
 
-AROUND = 12
-"""The neighbours that give an example its spacing."""
 STATE_WINDOWS = 24
 """The neighbours whose mean stands for an example's state."""
-WIDEST_SPACING = 3.0
-"""Times the median spacing."""
 GROUP_POWER = 8.0
 """Of the mean over groups: high, so that a change in one group is not diluted by the others."""
 _LEAST_ENERGY = 1e-20
@@ -42,16 +39,13 @@ _GRAPH = """neighbours (float[D] x) => (float score) {{
 }}"""
 
 
-class Neighbours(GraphDetector):
-    """For a vector in dB. The score is the log of a ratio, so it means the same in every normal state."""
+class Neighbours(Spaced, GraphDetector):
+    """Nearest neighbours among vectors, optionally a few dimensions at a time."""
 
     takes: ClassVar[Shape] = "vector"
 
     kind: Literal["neighbours"] = "neighbours"
-    neighbours: int = Field(2, ge=1, le=64)
     shrinkage: float = Field(0.15, gt=0, le=1)
-    tolerance_db: float = Field(0.2, gt=0)
-    """Differences of this size in every dimension are no evidence, however steady the machine."""
     group: int | None = Field(None, ge=2)
     """Search half-overlapping groups of this many dimensions, each for neighbours of its own."""
     references: int = Field(1200, ge=8, le=20_000)
@@ -70,12 +64,11 @@ class Neighbours(GraphDetector):
         groups = starts[:, None] + np.arange(size)
         # Deviations from neighbours, not from the mean: the gaps between states are no part of the noise.
         deviations = values - values[nearest_others(values, STATE_WINDOWS)[0]].mean(axis=1)
-        whiten = np.stack([whitening(deviations[:, g], self.shrinkage, self.tolerance_db) for g in groups])
+        tolerances_db = self.tolerances_db(dims)
+        whiten = np.stack([whitening(deviations[:, g], self.shrinkage, tolerances_db[g]) for g in groups])
         white = values[:, groups].transpose(1, 0, 2) @ whiten
-        spacings = np.stack(
-            [capped(nearest_others(w, AROUND)[1].mean(axis=1), WIDEST_SPACING) for w in white]
-        )
-        slack = self.tolerance_db**2 * np.square(whiten).sum(axis=(1, 2), keepdims=True)
+        apart = np.stack([spacings(nearest_others(points, AROUND)[1]) for points in white])
+        slack = np.square(tolerances_db[groups, None] * whiten).sum(axis=(1, 2), keepdims=True)
         constants = constants | {
             "centre": centre,
             "groups": groups[:, None].astype(np.int64),
@@ -83,8 +76,8 @@ class Neighbours(GraphDetector):
             "references": -2 * white.transpose(0, 2, 1),
             "norms": np.square(white).sum(axis=2)[:, None] + slack,
             "slack": slack,
-            "spacings": np.square(spacings)[:, None] + slack,
-            "count": np.array([min(self.neighbours, max(1, count // 4))], np.int64),
+            "spacings": np.square(apart)[:, None] + slack,
+            "count": np.array([self.averaged(count)], np.int64),
             "last": np.array([-1], np.int64),
             "half_power": np.array(GROUP_POWER / 2),
             "power": np.array(GROUP_POWER),

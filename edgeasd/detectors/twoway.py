@@ -7,14 +7,14 @@ from numpy.typing import NDArray
 from pydantic import Field
 
 from edgeasd.audio.window import Array
-from edgeasd.detectors.base import Detector, Examples, Score, Scorer, State
-from edgeasd.detectors.geometry import capped, cover, nearest_others
-from edgeasd.detectors.neighbours import AROUND, WIDEST_SPACING
+from edgeasd.detectors.base import Examples, Score, Scorer, State
+from edgeasd.detectors.geometry import cover, nearest_others
+from edgeasd.detectors.spaced import AROUND, Spaced, spacings
 from edgeasd.features.base import Shape
 from edgeasd.features.nearest import Templates
 
 
-class TwoWayCopy(Detector):
+class TwoWayCopy(Spaced):
     """Is there a normal window that holds a copy of each frame, and no frame without a copy here?
 
     One direction hears a sound that is new, and the other a sound that has gone missing, so the
@@ -25,8 +25,6 @@ class TwoWayCopy(Detector):
 
     kind: Literal["copy-two-way"] = "copy-two-way"
     templates: int = Field(96, ge=4, le=1024)
-    neighbours: int = Field(2, ge=1, le=64)
-    tolerance_db: float = Field(0.5, gt=0)
 
     def fit(self, examples: Examples) -> State:
         outlines = np.stack([np.concatenate([v.mean(axis=0), v.max(axis=0)]) for v in examples.values])
@@ -34,7 +32,7 @@ class TwoWayCopy(Detector):
         frames = np.stack([examples.values[i] for i in chosen])
         centre = frames.mean(axis=(0, 1))
         steps = frames - frames[nearest_others(outlines[chosen], AROUND)[0]].mean(axis=(1, 2))[:, None]
-        scale = np.sqrt(np.square(steps).mean(axis=(0, 1)) + self.tolerance_db**2)
+        scale = np.sqrt(np.square(steps).mean(axis=(0, 1)) + self.tolerances_db(len(centre)) ** 2)
         frames = (frames - centre) / scale
         packed = Templates(frames)
         found = [packed.nearest(query) for query in frames]
@@ -43,20 +41,19 @@ class TwoWayCopy(Detector):
         )
         missing = np.stack([distances for _, distances in found]).max(axis=2).T
         distances = np.sort(self._distance(new.max(axis=2), missing, scale), axis=1)[:, 1 : AROUND + 1]
-        spacings = capped(distances.mean(axis=1), WIDEST_SPACING)
-        return State({"frames": frames, "centre": centre, "scale": scale, "spacings": spacings})
+        return State({"frames": frames, "centre": centre, "scale": scale, "spacings": spacings(distances)})
 
     def load(self, state: State, machine: str = "") -> Scorer:
-        frames, centre, scale, spacings = (state.arrays[k] for k in ("frames", "centre", "scale", "spacings"))
+        frames, centre, scale, apart = (state.arrays[k] for k in ("frames", "centre", "scale", "spacings"))
         packed = Templates(frames)
         every_frame = frames.reshape(-1, frames.shape[2])
-        count = min(self.neighbours, max(1, len(frames) // 4))
+        count = self.averaged(len(frames))
 
         def score(x: Array) -> Score:
             query = (x - centre) / scale
             new = _misfits(query, frames, packed.nearest(query)[0])
             missing = Templates(query[None], use_bytes=False).nearest(every_frame)[1].reshape(len(frames), -1)
-            ratios = self._distance(new.max(axis=1), missing.max(axis=1), scale) / spacings
+            ratios = self._distance(new.max(axis=1), missing.max(axis=1), scale) / apart
             return Score(float(np.log(np.sort(ratios)[:count].mean())), new.min(axis=0))
 
         return score

@@ -1,5 +1,6 @@
-"""A spectrogram with fine bands where machines turn, and three ways to sum it up over time."""
+"""A spectrogram with fine bands where machines turn, and four ways to sum it up over time."""
 
+import math
 from typing import ClassVar, Literal, Self
 
 import numpy as np
@@ -11,6 +12,7 @@ from edgeasd.features import filterbanks
 from edgeasd.features.base import Feature, Shape
 from edgeasd.features.columns import maxima, means
 from edgeasd.features.filterbanks import Doubles
+from edgeasd.features.pooled import sorted_frames
 from edgeasd.features.spectrum import Count, Frames, FrameSeconds, Hertz, HopSeconds
 
 _LEAST_FLUX_DB = 0.1
@@ -27,9 +29,9 @@ class Bands(Frames):
     hop_s: HopSeconds = 0.032
     bands: Count = 64
     low_hz: Hertz = 20.0
-    high_hz: Hertz = 6400.0
-    """Above this, the sound depends on which resampler it came through."""
-    knee_hz: float = Field(300.0, gt=0)
+    high_hz: Hertz = 7200.0
+    """Above this, resamplers cut the sound off."""
+    knee_hz: float = Field(450.0, gt=0)
 
     @model_validator(mode="after")
     def _range_rises(self) -> Self:
@@ -74,6 +76,17 @@ class OverTime(Feature):
                 f"the feature '{self.kind}' needs {least} frames; {window.duration_s:g} s gives {len(frames)}"
             )
         return frames
+
+
+class Steady(OverTime):
+    """Each band's mean over its quietest frames, in dB: what is there beneath the noises that come and go."""
+
+    kind: Literal["steady"] = "steady"
+    share: float = Field(0.85, gt=0, le=1)
+
+    def compute(self, window: Window) -> Array:
+        frames = sorted_frames(self.of, window)
+        return means(np.ascontiguousarray(frames[: math.ceil(self.share * len(frames))]))
 
 
 class Energy(OverTime):

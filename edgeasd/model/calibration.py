@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from edgeasd.detectors.base import Score
+from edgeasd.detectors.spaced import Spaced
 from edgeasd.model.examples import Example
 from edgeasd.model.pipeline import Pipeline, fit_stages
 from edgeasd.model.recipe import Recipe
@@ -18,9 +19,11 @@ Doubles = NDArray[np.float64]
 DOUBT_S = 60.0
 DOUBT_WINDOWS = 6
 """With only this much sound the spread is a guess, and the threshold is twice as far."""
+LEAST_RATE = 0.002
 TAIL_MARGIN = 1.1
+"""The threshold clears the held-out scores by this margin, but for that share or the highest two."""
 MOST_STRETCH = 1.75
-"""The threshold clears 98% of the held-out scores by the margin, unless that takes it this much further."""
+"""Unless that takes it this many times as far, since odd training sound must not blind it."""
 _TAIL = 0.2
 
 
@@ -104,15 +107,22 @@ def _scale(recipe: Recipe, raw: Doubles) -> Scale:
     """`raw` is (windows, detectors)."""
     fusion, count = recipe.fusion, len(raw)
     centres = np.median(raw, axis=0)
-    spreads = np.maximum(_spread(raw), [fusion.least_spreads.get(name, 1e-9) for name in recipe.detectors])
-    spreads *= [1 + fusion.half_trust_windows.get(name, 0) / count for name in recipe.detectors]
+    least, untrusted = np.array(
+        [
+            (d.least_spread, d.half_trust_windows) if isinstance(d, Spaced) else (1e-9, 0)
+            for d in recipe.detectors.values()
+        ]
+    ).T
+    trust = count / (count + untrusted)
+    spreads = np.maximum(_spread(raw), least) / trust
     fused = fusion.fuse((raw - centres) / spreads * _factors(recipe))
     centre = float(np.median(fused))
     # Least spreads narrow the fused score, which must not undo them.
-    spread = max(float(_spread(fused)), float(np.abs(_factors(recipe)).max()))
+    spread = max(float(_spread(fused)), float(np.abs(trust * _factors(recipe)).max()))
     doubt = max(DOUBT_WINDOWS, DOUBT_S / recipe.window_s) / count
     usual = fusion.deviations * (1 + doubt) * spread
-    limit = float(np.clip(TAIL_MARGIN * np.quantile(fused - centre, 0.98), usual, MOST_STRETCH * usual))
+    high = np.quantile(fused - centre, 1 - max(LEAST_RATE, 1.5 / count))
+    limit = float(np.clip(TAIL_MARGIN * high, usual, MOST_STRETCH * usual))
     scores = (fused - centre) / limit
     over = int((scores > 1).sum())
     return Scale(

@@ -4,12 +4,12 @@ from typing import Literal
 
 import numpy as np
 from numpy.typing import NDArray
-from pydantic import Field, PositiveFloat
+from pydantic import Field
 
 from edgeasd.spec import Spec
 
-SHARPNESS = 2.0
-"""Of the soft maximum: a detector one deviation behind the leader counts a seventh as much."""
+SHARPNESS = 3.5
+"""Of the soft maximum: a detector one deviation behind the leader counts a thirtieth as much."""
 
 
 class Fusion(Spec):
@@ -18,10 +18,6 @@ class Fusion(Spec):
     folds: int = Field(5, ge=2, le=20)
     deviations: float = Field(4.0, gt=0)
     """Of the fused score, from typical normal sound to the threshold, given plenty of that sound."""
-    least_spreads: dict[str, PositiveFloat] = Field(default_factory=dict)
-    """By detector, in its own units. They keep a very steady machine from getting a hair trigger."""
-    half_trust_windows: dict[str, PositiveFloat] = Field(default_factory=dict)
-    """By detector: trained on this many windows, it has half of its weight."""
 
     def fuse(self, weighted: NDArray[np.float64]) -> NDArray[np.float64]:
         """(..., detectors) to (...)."""
