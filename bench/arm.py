@@ -82,8 +82,8 @@ def uses_neon(board: Board, costs: dict[str, dict[str, arm_trace.Cost]], share: 
 
 
 def main() -> None:
-    if not (shutil.which("qemu-aarch64-static") and arm_trace.llvm_suffix()):
-        sys.exit("This needs qemu and LLVM 17 or later: sudo apt install qemu-user-static llvm-19")
+    if not (shutil.which("apt-get") and shutil.which("qemu-aarch64-static") and arm_trace.llvm_suffix()):
+        sys.exit("This needs Debian, qemu and LLVM 17 or later: sudo apt install qemu-user-static llvm-19")
     arm_sysroot.install()
     failed = []
     with tempfile.TemporaryDirectory() as scratch:

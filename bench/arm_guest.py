@@ -23,6 +23,9 @@ def jobs(model_folder: Path) -> dict[str, Callable[[], object]]:
     samples = pump(model.recipe.window_s, seed=9)
     frames = np.random.default_rng(0).standard_normal((2, 1_000, 40), np.float32)
     templates = Templates(frames[:1])
+    exact = [np.linalg.norm(frames[0] - query, axis=1).argmin() for query in frames[1, :100].astype(float)]
+    if templates.nearest(frames[1, :100])[0][0].tolist() != exact:
+        sys.exit("the nearest frames are not those that NumPy finds")
     return {WINDOW: lambda: observe(model, Window(samples)), NEAREST: lambda: templates.nearest(frames[1])}
 
 

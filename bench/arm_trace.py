@@ -11,7 +11,7 @@ from pathlib import Path
 from bench.arm_sysroot import Board, run
 
 _KERNEL_BYTES = 1 << 16
-_SAMPLES, _SAMPLE_INSTRUCTIONS = 40, 2_000
+_SAMPLES, _SAMPLE_INSTRUCTIONS = 100, 2_000
 # Older releases give the Neoverse N1 the scheduling model of the Cortex-A57.
 _LLVM_VERSIONS = range(30, 16, -1)
 _NEON = re.compile(r"\b(v\d+\.|q\d+\b)")

@@ -11,6 +11,7 @@ from functools import partial
 
 import numpy as np
 from scipy.spatial.distance import cdist
+from threadpoolctl import threadpool_info
 
 from bench import peers
 from edgeasd.audio.window import Array, Window
@@ -67,8 +68,7 @@ def nearest_row(shape: tuple[int, ...], target: float, use_bytes: bool | None = 
 
 def nearest() -> Iterator[Row]:
     yield nearest_row(PAPER_SHAPE, 2.5 if BYTE_DOT else 1.4)
-    if BYTE_DOT:
-        yield nearest_row(PAPER_SHAPE, 1.4, use_bytes=False)
+    yield nearest_row(PAPER_SHAPE, 1.4, use_bytes=False)
     for axis, size in enumerate(PAPER_SHAPE):
         for scaled in (size // 10, size * 10):
             yield nearest_row((*PAPER_SHAPE[:axis], scaled, *PAPER_SHAPE[axis + 1 :]), 1)
@@ -111,6 +111,8 @@ def main(names: list[str]) -> None:
     groups = {group.__name__: group for group in (nearest, features, embeddings)}
     for name in set(names) - set(groups):
         sys.exit(f"unknown stage '{name}'; {suggest(name, groups)}")
+    kernels = {pool["architecture"] for pool in threadpool_info() if pool["internal_api"] == "openblas"}
+    print(f"The peers' OpenBLAS kernels: {', '.join(sorted(kernels))}")
     print_table(row for name in names or groups for row in groups[name]())
 
 

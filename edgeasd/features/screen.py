@@ -27,12 +27,13 @@ from edgeasd.features.simd import (
     lowest_bit,
     maximum,
     minimum,
+    put,
     rint,
     round_up,
     store,
     total,
 )
-from edgeasd.features.tiles import ROW_BYTE_OFFSET, products
+from edgeasd.features.tiles import ROW_BYTE_LIMIT, ROW_BYTE_OFFSET, products
 
 ROWS = 4
 """Query frames in a tile. With `WIDE` reference frames, its sums fill half of the registers."""
@@ -40,6 +41,8 @@ CHUNK = 8
 """Dimensions measured at once. It is the same everywhere, so that sums round alike."""
 _SEGMENT_BYTES = 200_000
 """References searched before the queries start again: what stays in a Pi's second-level cache."""
+_BATCH = 256
+"""Tiles with a candidate that are gathered before they are measured, so that the measuring overlaps."""
 _FAR = 1e38
 _EPSILON = 2.0**-23
 _HALF_NORM, _SCALE, _ERROR = range(3)
@@ -51,7 +54,7 @@ class Screen:
     def __init__(self, frames: Array, dims: int, use_bytes: bool) -> None:
         self._frames, self._dims, self.uses_bytes = frames, dims, use_bytes
         self._centre = frames.mean(axis=1).mean(axis=0)
-        words, facts = self._encode(frames.reshape(-1, frames.shape[2]), 0)
+        words, facts = self._encode(frames.reshape(-1, frames.shape[2]), 127, 0)
         steps = words.shape[1]
         tiles = self._by_template(words, 0).reshape(-1, WIDE, steps)
         self._words = aligned(tiles.size, words.dtype)
@@ -68,12 +71,15 @@ class Screen:
 
     def search(self, query: Array, indices: NDArray[np.int32], squares: NDArray[np.float64]) -> int:
         """Fill both arrays of shape (templates, T), and count the candidates that were measured."""
-        words, facts = self._encode(query, ROW_BYTE_OFFSET)
+        words, facts = self._encode(query, ROW_BYTE_LIMIT, ROW_BYTE_OFFSET)
         tiles = words.reshape(-1, ROWS, words.shape[1]).transpose(0, 2, 1).copy()
+        estimates = aligned(ROWS * (self._segment + LANES))
+        pending = np.empty(2 * (_BATCH + ROWS * self._segment // WIDE), np.int64)
+        squares.fill(np.inf)
         return _search(
             query, tiles, facts,
             self._frames, self._words, self._starts, self._half_norms, self._scales, self._worst,
-            aligned(ROWS * (self._segment + LANES)), indices, squares,
+            estimates, pending, indices, squares,
         )  # fmt: skip
 
     def _by_template(self, rows: NDArray[Any], fill: float) -> NDArray[Any]:
@@ -85,12 +91,12 @@ class Screen:
         out[:, length:] = fill
         return out
 
-    def _encode(self, frames: Array, byte_offset: int) -> tuple[NDArray[Any], Array]:
+    def _encode(self, frames: Array, limit: int, offset: int) -> tuple[NDArray[Any], Array]:
         """Centred frames as 32-bit words, and each one's half squared norm, scale and rounding error."""
         facts = np.empty((len(frames), 3), np.float32)
         if self.uses_bytes:
             codes = np.empty(frames.shape, np.int8)
-            _quantise(frames, self._centre, byte_offset, codes, facts)
+            _quantise(frames, self._centre, limit, offset, codes, facts)
             return codes.view(np.int32)[:, : (self._dims + 3) // 4], facts
         centred = (frames - self._centre)[:, : self._dims]
         facts[:, _HALF_NORM], facts[:, _SCALE:] = np.einsum("ij,ij->i", centred, centred) / 2, (1, 0)
@@ -98,8 +104,10 @@ class Screen:
 
 
 @kernel
-def _quantise(frames: Array, centre: Array, byte_offset: int, codes: NDArray[np.int8], facts: Array) -> None:
-    """Scale each centred frame to fill a signed byte."""
+def _quantise(
+    frames: Array, centre: Array, limit: int, offset: int, codes: NDArray[np.int8], facts: Array
+) -> None:
+    """Scale each centred frame to bytes within `limit` of `offset`."""
     count, dims = frames.shape
     for i in range(count):
         peak = full(1e-20, CHUNK)
@@ -107,13 +115,13 @@ def _quantise(frames: Array, centre: Array, byte_offset: int, codes: NDArray[np.
         for d in range(0, dims, CHUNK):
             x = load(frames, i * dims + d, CHUNK) - load(centre, d, CHUNK)
             peak = maximum(peak, maximum(x, -x))
-        scale = np.float32(least(-peak) / -127)
+        scale = np.float32(least(-peak) / -limit)
         for d in range(0, dims, CHUNK):
             x = load(frames, i * dims + d, CHUNK) - load(centre, d, CHUNK)
             code = rint(x / scale)
             error = fma(code, -scale, x)
             rounded, errors = fma(code, code, rounded), fma(error, error, errors)
-            store(codes, i * dims + d, convert(code + byte_offset, np.int8))
+            store(codes, i * dims + d, convert(code + offset, np.int8))
         facts[i, _HALF_NORM], facts[i, _SCALE] = total(rounded) * scale * scale / 2, scale
         facts[i, _ERROR] = math.sqrt(total(errors))
 
@@ -128,6 +136,35 @@ def squared_distance(a: NDArray[Any], a_at: int, b: NDArray[Any], b_at: int, dim
     return total(sums)
 
 
+@inline
+def _measure(
+    query: Array,
+    frames: Array,
+    template: int,
+    pending: NDArray[np.int64],
+    hits: int,
+    indices: NDArray[np.int32],
+    squares: NDArray[np.float64],
+) -> int:
+    """A hit is two numbers: a query frame with a tile's first frame, and a bit for each candidate."""
+    _, length, dims = frames.shape
+    candidates = 0
+    for hit in range(hits):
+        place, found = item(pending, 2 * hit), item(pending, 2 * hit + 1)
+        q, first = place >> 32, place & 0xFFFFFFFF
+        at = template * squares.shape[1] + q
+        best, nearest = item(squares, at), item(indices, at)
+        while found:
+            frame = first + lowest_bit(found)
+            found &= found - 1
+            square = squared_distance(query, q * dims, frames, (template * length + frame) * dims, dims)
+            best, nearest = min(best, square), frame if square < best else nearest
+            candidates += 1
+        put(squares, at, best)
+        put(indices, at, nearest)
+    return candidates
+
+
 @kernel
 def _search(
     query: Array,
@@ -140,6 +177,7 @@ def _search(
     scales: Array,
     worst: Array,
     estimates: Array,
+    pending: NDArray[np.int64],
     indices: NDArray[np.int32],
     squares: NDArray[np.float64],
 ) -> int:
@@ -149,7 +187,8 @@ def _search(
     # squared norm, and then their least in each lane.
     stride = len(estimates) // ROWS
     segment = stride - LANES
-    candidates = 0
+    rounding = 2 * (dims + 16) * _EPSILON
+    candidates = hits = 0
     for template in range(templates):
         for first in range(0, length, segment):
             span = min(segment, width - first)
@@ -170,27 +209,22 @@ def _search(
 
                 for q in range(row, min(row + ROWS, indices.shape[1])):
                     at = (q - row) * stride
-                    best, nearest = (squares[template, q], indices[template, q]) if first else (math.inf, 0)
                     own = item(query_facts, 3 * q + _HALF_NORM)
                     # Rounding to bytes moves a distance by at most `error`, by the triangle inequality;
                     # float32 arithmetic moves an estimate by at most `slack`.
                     error = item(query_facts, 3 * q + _ERROR) + item(worst, 3 * template + _ERROR)
-                    slack = (dims + 16) * _EPSILON * 2 * (
-                        own + item(worst, 3 * template + _HALF_NORM)
-                    ) + 1e-30
+                    slack = rounding * (own + item(worst, 3 * template + _HALF_NORM)) + 1e-30
                     lowest = least(load(estimates, at + segment, LANES)) + own + slack
-                    reach = min(math.sqrt(2 * abs(lowest)) + error, math.sqrt(best)) + error
+                    known = math.sqrt(item(squares, template * squares.shape[1] + q))
+                    reach = min(math.sqrt(2 * abs(lowest)) + error, known) + error
                     limit = reach * reach / 2 + slack - own
+                    # No branch depends on the data here: a wrong guess costs more than a store.
                     for j in range(0, span, WIDE):
                         found = at_most(load(estimates, at + j, WIDE), limit)
-                        while found:
-                            frame = first + j + lowest_bit(found)
-                            found &= found - 1
-                            square = squared_distance(
-                                query, q * dims, frames, (template * length + frame) * dims, dims
-                            )
-                            nearest = frame if square < best else nearest
-                            best = min(best, square)
-                            candidates += 1
-                    squares[template, q], indices[template, q] = best, nearest
+                        put(pending, 2 * hits, (q << 32) + first + j)
+                        put(pending, 2 * hits + 1, found)
+                        hits += found != 0
+                if hits >= _BATCH or row + ROWS == len(query):
+                    candidates += _measure(query, frames, template, pending, hits, indices, squares)
+                    hits = 0
     return candidates

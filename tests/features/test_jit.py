@@ -1,5 +1,4 @@
 import os
-import platform
 import subprocess
 import sys
 
@@ -96,17 +95,20 @@ from edgeasd.audio.window import Window
 from edgeasd.features import mel, modulation, nearest, pooled, simd
 window = Window(np.random.default_rng(0).standard_normal(32_000, np.float32))
 frames = mel.LogMel(bands=30)(window)
+many = np.random.default_rng(1).standard_normal((3, 500, 39), np.float32)
 results = [
     frames, modulation.Modulation()(window), pooled.Pooled(of=mel.LogMel(), statistic="quantile")(window),
-    *nearest.Templates(frames[None, :40], use_bytes=True).nearest(frames),
+    *nearest.Templates(many[:2], use_bytes=True).nearest(many[2]),
 ]
 print(simd.LANES, *(hashlib.sha256(result.tobytes()).hexdigest() for result in results))
 """
 
 
-@pytest.mark.skipif(platform.machine() != "x86_64" or "avx512f" not in CPU_FEATURES, reason="needs AVX-512")
-def test_narrower_registers_give_the_same_bits(tmp_path, capsys):
+@pytest.mark.parametrize("extra", ["avx2", "avxvnni"])
+def test_narrower_registers_give_the_same_bits(extra, tmp_path, capsys):
+    if extra not in CPU_FEATURES:
+        pytest.skip(f"needs {extra}")
     exec(RESULTS, {})
-    features = ",".join(f"+{name}" for name in CPU_FEATURES & {"avx", "avx2", "fma", "avxvnni"})
+    features = ",".join(f"+{name}" for name in ("avx", "avx2", "fma", extra))
     lanes, *narrow = python(RESULTS, tmp_path, NUMBA_CPU_NAME="haswell", NUMBA_CPU_FEATURES=features)
     assert lanes == "8" and narrow == capsys.readouterr().out.split()[1:]

@@ -8,7 +8,7 @@ from scipy.spatial.distance import cdist
 from edgeasd.errors import EdgeasdError
 from edgeasd.features.cepstra import Mfcc
 from edgeasd.features.nearest import Templates
-from edgeasd.features.tiles import BYTE_DOT
+from edgeasd.features.tiles import BYTE_PRODUCTS
 from edgeasd.lab.pump import pump
 from tests.features.signals import window
 
@@ -57,7 +57,7 @@ def test_equals_cdist_on_cepstra_unlike_the_templates(normalise):
 
 def test_bytes_are_used_only_where_they_tell_frames_apart():
     frames = np.random.default_rng(0).normal(size=(4, 1_000, 40)).astype(np.float32)
-    assert Templates(frames).uses_bytes == BYTE_DOT
+    assert Templates(frames).uses_bytes == BYTE_PRODUCTS
     assert not Templates(SHAPES["two tight clusters"](frames)).uses_bytes
 
 
