@@ -77,7 +77,7 @@ def _padded(frames: Array, length: int, dtype: DTypeLike) -> NDArray[Any]:
     *outer, count, dims = frames.shape
     shape = (*outer, length, round_up(dims, CHUNK))
     out: NDArray[Any] = aligned(math.prod(shape), dtype).reshape(shape)
-    out[..., count:, :] = out[..., dims:] = 0
+    out.fill(0)
     out[..., :count, :dims] = frames
     if not np.vdot(out, out) < 1e32:
         raise EdgeasdError("frames to be matched must be finite, and of a norm below 1e16")
