@@ -80,9 +80,7 @@ def train(
     for name in trained.faults.known:
         over = [trained.judge(example).score > 1 for example in baseline.examples if example.label == name]
         if 2 * sum(over) < len(over):
-            say(
-                f"Only {sum(over)} of {len(over)} windows of '{name}' pass the threshold: it may raise no alert."
-            )
+            say(f"Only {sum(over)} of {len(over)} windows of '{name}' are anomalous: it may not alert.")
     say(f"Model: {model}")
     if as_json:
         print(summary.model_dump_json())
