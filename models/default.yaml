@@ -16,13 +16,13 @@ detectors:
     tolerance_db: 0.1
     top_tolerances_db: [0.2, 0.5, 1, 2, 3.5]
     least_spread: 0.17
-    # Searching 21 groups finds something odd in any window until the examples fill them.
-    half_trust_windows: 16
+    # In a noisy plant this view is the least moved by the surroundings.
+    head_start: 1
   # Fast swings of loudness: knocks, scraping, valves.
   modulation:
-    {kind: modulation-neighbours, input: modulation, neighbours: 4, shrinkage: 0.3, least_spread: 0.12, weight: 0.5}
+    {kind: modulation-neighbours, input: modulation, neighbours: 4, shrinkage: 0.3, least_spread: 0.12}
   # Whether each band holds a tone, a hiss or a rattle.
-  texture: {kind: neighbours, input: flux, tolerance_db: 0.05, least_spread: 0.08, weight: 0.62}
+  texture: {kind: neighbours, input: flux, tolerance_db: 0.05, least_spread: 0.08}
   # Single events that are new or missing, and when.
   copy:
     kind: copy-two-way
@@ -30,5 +30,4 @@ detectors:
     tolerance_db: 0.5
     top_tolerances_db: [1, 2, 3.5]
     least_spread: 0.05
-    weight: 0.67
-fusion: {kind: max, folds: 8, deviations: 2.95}
+fusion: {kind: max, folds: 8, deviations: 3.25}

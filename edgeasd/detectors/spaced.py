@@ -9,7 +9,9 @@ from edgeasd.detectors.base import Detector
 AROUND = 12
 """The neighbours that give an example its spacing."""
 WIDEST_SPACING = 5.0
-"""Times the median spacing. A lone example's neighbours are far, but it must not excuse all that is as far."""
+"""Times the median. A lone example's neighbours are far, but it must not excuse all that is as far."""
+WELL_TRAINED = 80
+"""Windows."""
 
 
 class Spaced(Detector):
@@ -23,8 +25,12 @@ class Spaced(Detector):
     """The same for the last few bands, whose level depends on the resampler that the sound came through."""
     least_spread: float = Field(0.1, gt=0)
     """For calibration. It keeps a very steady machine from getting a hair trigger."""
-    half_trust_windows: float = Field(0.0, ge=0)
-    """Calibrated on this many windows, the detector has half of its weight."""
+    head_start: float = 0.0
+    """Deviations that fusion adds to this detector once it is well trained. Unlike a weight, it settles
+    which detector ranks faint changes without deafening the others to gross ones."""
+
+    def head_start_after(self, windows: int) -> float:
+        return self.head_start * min(1, windows / WELL_TRAINED)
 
     def tolerances_db(self, dims: int) -> Array:
         return np.array([*[self.tolerance_db] * dims, *self.top_tolerances_db][-dims:], np.float32)

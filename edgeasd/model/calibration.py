@@ -32,7 +32,8 @@ class Scale(Spec):
 
     centres: list[float]
     spreads: list[float]
-    """Of each detector's raw score. A detector that is not yet fully trusted has its spread widened."""
+    """Of each detector's raw score."""
+    head_starts: list[float]
     centre: float
     limit: float
     """Of the fused score: its centre, and the distance from there to the threshold."""
@@ -54,7 +55,7 @@ class Calibration(Spec):
         scale = self.scales[machine]
         raw = np.array([scores[name].value for name in recipe.detectors])
         weighted = (raw - scale.centres) / scale.spreads * _factors(recipe)
-        fused = (float(recipe.fusion.fuse(weighted)) - scale.centre) / scale.limit
+        fused = (float(recipe.fusion.fuse(weighted + scale.head_starts)) - scale.centre) / scale.limit
         return fused, dict(zip(recipe.detectors, (weighted / scale.limit).tolist(), strict=True))
 
 
@@ -107,18 +108,15 @@ def _scale(recipe: Recipe, raw: Doubles) -> Scale:
     """`raw` is (windows, detectors)."""
     fusion, count = recipe.fusion, len(raw)
     centres = np.median(raw, axis=0)
-    least, untrusted = np.array(
-        [
-            (d.least_spread, d.half_trust_windows) if isinstance(d, Spaced) else (1e-9, 0)
-            for d in recipe.detectors.values()
-        ]
-    ).T
-    trust = count / (count + untrusted)
-    spreads = np.maximum(_spread(raw), least) / trust
-    fused = fusion.fuse((raw - centres) / spreads * _factors(recipe))
+    least = [d.least_spread if isinstance(d, Spaced) else 1e-9 for d in recipe.detectors.values()]
+    spreads = np.maximum(_spread(raw), least)
+    head_starts = [
+        d.head_start_after(count) if isinstance(d, Spaced) else 0 for d in recipe.detectors.values()
+    ]
+    fused = fusion.fuse((raw - centres) / spreads * _factors(recipe) + head_starts)
     centre = float(np.median(fused))
     # Least spreads narrow the fused score, which must not undo them.
-    spread = max(float(_spread(fused)), float(np.abs(trust * _factors(recipe)).max()))
+    spread = max(float(_spread(fused)), float(np.abs(_factors(recipe)).max()))
     doubt = max(DOUBT_WINDOWS, DOUBT_S / recipe.window_s) / count
     usual = fusion.deviations * (1 + doubt) * spread
     high = np.quantile(fused - centre, 1 - max(LEAST_RATE, 1.5 / count))
@@ -128,6 +126,7 @@ def _scale(recipe: Recipe, raw: Doubles) -> Scale:
     return Scale(
         centres=centres.tolist(),
         spreads=spreads.tolist(),
+        head_starts=head_starts,
         centre=centre,
         limit=limit,
         windows=len(raw),

@@ -8,8 +8,8 @@ from pydantic import Field
 
 from edgeasd.spec import Spec
 
-SHARPNESS = 3.5
-"""Of the soft maximum: a detector one deviation behind the leader counts a thirtieth as much."""
+SHARPNESS = 2.0
+"""Of the soft maximum: a detector one deviation behind the leader counts a seventh as much."""
 
 
 class Fusion(Spec):
