@@ -16,6 +16,7 @@ from edgeasd.features.base import Shape
 # Both gradients are linear in the Baum-Welch statistics, so no array of (frames, components, dims) is made.
 _GRADIENTS = f"""
     {STATISTICS}
+    second = Gemm<transA=1>(posteriors, squares)
     from_zeroth = Mul(zeroth, per_zeroth)
     from_first = Mul(first, per_first)
     from_second = Mul(second, per_second)

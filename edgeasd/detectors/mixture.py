@@ -17,19 +17,18 @@ LOG_DENSITIES = """
     centred = Sub(x, centre)
     z = Mul(centred, scale)
     squares = Mul(z, z)
-    moments = Concat<axis=1>(z, squares)
-    log_densities = Gemm(moments, coefficients, biases)
+    linear_part = Gemm(z, linear, biases)
+    log_densities = Gemm(squares, quadratic, linear_part)
 """
-"""From frames `x` (T, D) to each component's weighted log density (T, K), in one matrix product."""
+"""From frames `x` (T, D) to each component's weighted log density (T, K), in two matrix products."""
 
 STATISTICS = f"""{LOG_DENSITIES}
     posteriors = Softmax(log_densities)
     counts = ReduceSum<keepdims=0>(posteriors, first_axis)
     zeroth = Unsqueeze(counts, last_axis)
-    sums = Gemm<transA=1>(posteriors, moments)
-    first, second = Split<axis=1, num_outputs=2>(sums)
+    first = Gemm<transA=1>(posteriors, z)
 """
-"""Baum-Welch statistics: `counts` (K,), also as `zeroth` (K, 1), and `first` and `second` (K, D)."""
+"""Baum-Welch statistics: `counts` (K,), also as `zeroth` (K, 1), and `first` (K, D)."""
 
 Doubles = NDArray[np.float64]
 
@@ -50,7 +49,8 @@ class Mixture:
         return {
             "centre": self.centre,
             "scale": self.scale,
-            "coefficients": np.hstack([self.means / self.variances, -0.5 / self.variances]).T,
+            "linear": (self.means / self.variances).T,
+            "quadratic": (-0.5 / self.variances).T,
             "biases": np.log(self.weights) - spread / 2,
             "first_axis": [0],
             "last_axis": [-1],
