@@ -5,13 +5,14 @@ from numpy.typing import NDArray
 
 from edgeasd.audio.window import Array
 from edgeasd.features.jit import kernel
-from edgeasd.features.simd import LANES, aligned, load, maximum, minimum, round_up, store
+from edgeasd.features.simd import aligned, load, maximum, minimum, round_up, store
 
 LEAST_DEVIATION = 1e-3
 """A column that varies less holds only rounding noise, which standardising must not blow up."""
 
 _DELTA_REACH = 4
-_SORTED_AT_ONCE = 2 * LANES
+_SORTED_AT_ONCE = 32
+"""Columns that share a comparison: enough for the vector work to outweigh the loops on NEON."""
 
 
 def moments(frames: Array) -> tuple[Array, Array]:
