@@ -8,7 +8,7 @@ from edgeasd.audio.window import Array
 Indices = NDArray[np.intp]
 
 _ROWS_AT_ONCE = 512
-_CELLS = 32
+_CELLS = 24
 
 
 def squared_distances(queries: Array, points: Array) -> Array:
@@ -63,7 +63,9 @@ def cells(points: Array, count: int, radius: float = 0.0) -> Indices:
 
 
 def cover(points: Array, count: int, weights: NDArray[np.float64] | None = None) -> Indices:
-    """At most `count` rising indices into points (n, d) in dB: all that is rare, and a sample of the rest.
+    """At most `count` rising indices into points (n, d): all that is rare, and a sample of the rest.
+
+    The points are in dB, and in the order heard.
 
     `weights` says how many points each already stands for, so that thinning again stays even.
     """
@@ -72,7 +74,12 @@ def cover(points: Array, count: int, weights: NDArray[np.float64] | None = None)
     weights = np.ones(len(points)) if weights is None else weights
     # Whitened, a small change of an unusual kind is farther than a large change of the usual kind.
     centred = points - points.mean(axis=0)
-    labels = cells(centred @ whitening(centred, 0.1, 0.3), min(_CELLS, count // 4))
+    white = centred @ whitening(centred, 0.1, 0.3)
+    # Passing noises would take all the cells. The median of three in a row leaves only what lasts.
+    padded = np.pad(white, ((1, 1), (0, 0)), "reflect")
+    lasting = cells(np.median([padded[:-2], white, padded[2:]], axis=0), most := min(_CELLS, count // 6))
+    rare = np.bincount(lasting)[lasting] < len(points) / (2 * most + 1)
+    labels = np.where(rare, lasting, most + cells(white, most))
     groups = sorted((np.flatnonzero(labels == label) for label in np.unique(labels)), key=len)
     kept: list[int] = []
     for done, members in enumerate(groups):

@@ -19,11 +19,13 @@ Doubles = NDArray[np.float64]
 DOUBT_S = 60.0
 DOUBT_WINDOWS = 6
 """With only this much sound the spread is a guess, and the threshold is twice as far."""
+TAIL_WINDOWS = 100
+"""Fewer say nothing about one window in a hundred."""
 LEAST_RATE = 0.002
 TAIL_MARGIN = 1.1
 """The threshold clears the held-out scores by this margin, but for that share or the highest two."""
 MOST_STRETCH = 1.75
-"""Unless that takes it this many times as far, since odd training sound must not blind it."""
+"""But it goes at most this many times as far, and ignores scores beyond, so odd sound cannot blind it."""
 _TAIL = 0.2
 
 
@@ -119,8 +121,11 @@ def _scale(recipe: Recipe, raw: Doubles) -> Scale:
     spread = max(float(_spread(fused)), float(np.abs(_factors(recipe)).max()))
     doubt = max(DOUBT_WINDOWS, DOUBT_S / recipe.window_s) / count
     usual = fusion.deviations * (1 + doubt) * spread
-    high = np.quantile(fused - centre, 1 - max(LEAST_RATE, 1.5 / count))
-    limit = float(np.clip(TAIL_MARGIN * high, usual, MOST_STRETCH * usual))
+    limit = usual
+    if count >= TAIL_WINDOWS:
+        reachable = (fused - centre)[fused - centre <= MOST_STRETCH * usual]
+        high = np.quantile(reachable, 1 - max(LEAST_RATE, 1.5 / count))
+        limit = float(np.clip(TAIL_MARGIN * high, usual, MOST_STRETCH * usual))
     scores = (fused - centre) / limit
     over = int((scores > 1).sum())
     return Scale(

@@ -21,7 +21,7 @@ LASTING_S = 20.0
 """Odd sound that goes on for longer is a state of the machine."""
 AROUND_S = 40.0
 """The sound on each side that a window is held against."""
-LOUDER_DB = 5.0
+LOUDER_DB = 2.0
 LOUDER_DEVIATIONS = 4.0
 """A noise stands out by both, in the mean of its worst bands."""
 WORST_BANDS = 6

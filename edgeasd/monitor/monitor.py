@@ -9,7 +9,7 @@ from edgeasd.model.model import Model
 from edgeasd.monitor.events import AlertEvent, AlertKind, Condition, Event, Trend, WindowEvent
 from edgeasd.monitor.explanation import explain, sentence
 from edgeasd.monitor.incidents import Incidents
-from edgeasd.monitor.observation import Deafness, Observation, observe
+from edgeasd.monitor.observation import LEVEL_DB, Deafness, Observation, observe
 from edgeasd.monitor.policy import Persistence
 from edgeasd.monitor.settings import AlertSettings
 from edgeasd.monitor.trend import TrendWatch
@@ -18,8 +18,6 @@ __all__ = ["Deafness", "Monitor", "Observation", "observe"]
 
 CALM = 0.8
 """Of a limit. Between there and the limit, a window neither raises an alert nor helps to clear one."""
-LEVEL_DB = 3.0
-"""Beyond the levels at which this sound was heard in training."""
 STOPPED_DB = 15.0
 """This far below the quietest normal sound, the machine has stopped, whatever is left."""
 CHANGED_DB = 7.5
@@ -163,7 +161,7 @@ class Monitor:
             self._odd.append(seen.example)
         elif calm and self._odd:
             self._odd.popleft()
-        lasts = self._anomaly.lasts(odd, seen.stretch)
+        lasts = self._anomaly.lasts(odd, seen.stretch, nearly=not calm and condition != "stopped")
         if self._clears("anomaly", self._anomaly, calm, odd):
             return self.incidents.clear("anomaly", "The machine sounds normal again.", **where)
         if not lasts or "anomaly" in self.incidents.open:

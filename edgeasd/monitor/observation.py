@@ -13,7 +13,11 @@ from edgeasd.monitor.knocks import new_knock_hz
 from edgeasd.monitor.policy import Stretch
 from edgeasd.monitor.settings import MOST_SENSITIVITY
 
+LEVEL_DB = 3.0
+"""The least change of gain that is reported."""
 LEAST_GAIN_DB = 0.5
+EXPLAINED = 0.7
+"""A gain between those two is undone only if the score then falls to this share."""
 LOUD_DB = 3.0
 """Above the loudest normal frames, in the mean of a frame's worst bands."""
 _WORST_BANDS = 4
@@ -50,7 +54,9 @@ def observe(model: Model, window: Window) -> Observation | Deafness:
         # The detectors hear loudness, which helps them. A mere change of gain is taken out here instead.
         samples = window.samples * np.float32(10 ** (-comparison.gain_db / 20))
         levelled = model.judge(model.extract(Window(samples)))
-        if levelled.score < verdict.score:
+        # A fault also makes the sound a little louder, and must not be let off for that.
+        share = 1 if abs(comparison.gain_db) >= LEVEL_DB else EXPLAINED
+        if levelled.score < share * verdict.score:
             verdict, undone_db = levelled, comparison.gain_db
     if verdict.score * MOST_SENSITIVITY <= 1:
         return Observation(example, verdict, comparison)

@@ -51,10 +51,14 @@ class Persistence:
         self._now_s = self._calm_s = 0.0
         self._noise_began_s = -math.inf
 
-    def lasts(self, odd: bool, stretch: Stretch | None = None) -> bool:
-        """Take the next window. True if it is odd and enough before it were. `stretch` is its odd part."""
-        worth = float(odd)
-        if odd and stretch and stretch[1] - stretch[0] <= PASSING_S < self._window_s:
+    def lasts(self, odd: bool, stretch: Stretch | None = None, nearly: bool = False) -> bool:
+        """Take the next window. True if it is odd and enough before it were. `stretch` is its odd part.
+
+        A fault that fills half of a window may leave it just short of odd. Such a window is `nearly` so,
+        and counts half toward a fault that comes and goes.
+        """
+        worth = float(odd or nearly)
+        if worth and stretch and stretch[1] - stretch[0] <= PASSING_S < self._window_s:
             start_s, end_s = (self._now_s + edge_s for edge_s in stretch)
             if end_s - self._noise_began_s <= PASSING_S:
                 worth = 0.0
@@ -62,7 +66,7 @@ class Persistence:
                 self._noise_began_s = start_s
                 worth = min(self._window_s, PASSING_WORTH_S) / self._hop_s
         self._now_s += self._hop_s
-        dense, sparse = self._dense.add(worth), self._sparse.add(worth)
+        dense, sparse = self._dense.add(worth * odd), self._sparse.add(worth if odd else worth / 2)
         enough = max(dense, sparse / 2) >= self._windows - 1e-6
         return odd and (enough or self._settings.persistence_s <= min(self._window_s, PASSING_WORTH_S))
 
