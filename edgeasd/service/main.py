@@ -1,5 +1,6 @@
 """The daemon as a process: logging, signals and a prompt end."""
 
+import ctypes
 import logging
 import os
 import signal
@@ -15,6 +16,7 @@ from edgeasd.service.config import Config
 from edgeasd.service.daemon import Daemon
 
 LOOP_END_S = 0.8
+M_MMAP_THRESHOLD = -3
 RESTARTED = "EDGEASD_RESTARTED"
 
 log = logging.getLogger("edgeasd")
@@ -33,6 +35,8 @@ def _shed_compiler() -> None:
 
 def run(config: Config, as_json: bool) -> NoReturn:
     os.umask(0o027)  # recordings may hold speech
+    # Left alone, glibc raises this limit as it goes, and buffers of sound then leave holes in the heap.
+    ctypes.CDLL(None).mallopt(M_MMAP_THRESHOLD, 128 * 1024)
     handler = logging.StreamHandler()
     handler.setFormatter(_Plain())
     log.addHandler(handler)
