@@ -102,7 +102,9 @@ def picture(folder, model, browser, path):
         server = stack.enter_context(dashboard("--state-dir", site.path))
         page = browser.new_page(viewport={"width": 1_160, "height": 900})
         page.goto(server.url + address)
-        page.wait_for_function("() => [...document.querySelectorAll('audio')].every((a) => a.duration)")
+        page.wait_for_function(
+            "() => [...document.querySelectorAll('.sound audio')].every((a) => a.duration)"
+        )
         page.wait_for_timeout(1_000)  # the players fade in
         box = page.locator("section:has(.comparison)").bounding_box()
         page.screenshot(
