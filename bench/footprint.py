@@ -32,13 +32,18 @@ def family(daemon):
 
 def memory_mb(daemon):
     """The PSS of all its processes, as on a computer where no other program shares their libraries."""
+    return sum(memory_parts_mb(daemon))
+
+
+def memory_parts_mb(daemon):
+    """What it has allocated, and its libraries' pages, which the kernel can drop and read again."""
     anonymous, files = 0, {}
     for process in family(daemon):
         with suppress(psutil.Error):
             for region in process.memory_maps():
                 anonymous += region.anonymous + region.swap
                 files[region.path] = max(files.get(region.path, 0), region.rss - region.anonymous)
-    return (anonymous + sum(files.values())) / 1e6
+    return anonymous / 1e6, sum(files.values()) / 1e6
 
 
 def written_mb(daemon):

@@ -17,7 +17,7 @@ sys.path.insert(0, str(Path(__file__).parents[1]))
 import numpy as np
 import soundfile
 
-from bench.footprint import memory_mb, show, silenced, written_mb
+from bench.footprint import memory_parts_mb, show, silenced, written_mb
 from edgeasd.lab.pump import pump
 from edgeasd.outputs.control import Control
 from edgeasd.outputs.state import StateFolder
@@ -27,7 +27,7 @@ QUOTA_MB = 30
 
 
 def soak(folder, model, hours, quota_mb=QUOTA_MB):
-    """Memory after each hour, the most disk used, writes a day while healthy, and the alerts received."""
+    """Memory (hours, 2), the most disk used, writes a day while healthy, and the alerts received."""
     healthy, faulty = np.concatenate([pump(120, seed) for seed in range(100, 105)]), pump(120, 7, 0.5)
     calm, memory, disk, written = (hours + 1) // 2, [], 0, 0
     with Mosquitto(folder) as broker, closing(Feed(folder)) as feed:
@@ -43,14 +43,14 @@ def soak(folder, model, hours, quota_mb=QUOTA_MB):
                     feed.play(sound)
                 windows = 360 * (hour + 1)
                 daemon.until(lambda n=windows: Control(state, 60).status().health.counters.windows == n)
-                memory.append(memory_mb(daemon))
+                memory.append(memory_parts_mb(daemon))
                 disk = max(disk, disk_mb(state))
                 if hour < calm:
                     written = written_mb(daemon) * 24 / (hour + 1)
                     assert not subscriber.messages, "a false alert"
             daemon.until(lambda: len(subscriber.events("alert", kind="anomaly")) >= 2 * (hours - calm))
             assert Control(state).status().health.counters.gaps == 0
-            return memory, disk, written, len(subscriber.events("alert", status="raised"))
+            return np.array(memory), disk, written, len(subscriber.events("alert", status="raised"))
 
 
 def disk_mb(state):
@@ -70,8 +70,9 @@ def main():
         train = ["-m", "edgeasd", "train", folder / "train.wav", "--model", folder / "model"]
         subprocess.run([sys.executable, *train], check=True, capture_output=True)
         memory, disk, written, alerts = soak(folder, folder / "model", hours)
-    print("memory at the end of each day, MB:", *(f"{mb:.1f}" for mb in memory[23::24]))
-    show("memory, range after the first hour", max(memory) - min(memory), "MB", 5)
+    print("memory at the end of each day, MB:", *(f"{mb:.1f}" for mb in memory.sum(axis=1)[23::24]))
+    show("memory, range after the first hour", np.ptp(memory.sum(axis=1)), "MB", 5)
+    show("... of what it has allocated", np.ptp(memory[:, 0]), "MB")
     show("history and evidence, at most", disk, "MB", QUOTA_MB)
     show("written a day without alerts", written, "MB", 50)
     print(f"{alerts} alerts for {hours // 2} faults")

@@ -271,7 +271,7 @@ def test_a_stuck_loop_starves_the_watchdog_and_still_stops(daemon, feed, model, 
 
 def test_a_short_soak(tmp_path, model):
     memory, disk_mb, written_mb, alerts = soak(tmp_path, model, hours=4, quota_mb=4)
-    assert max(memory) - min(memory) < 10 and 0 < disk_mb <= 4 and written_mb < 50 and alerts == 2
+    assert np.ptp(memory[:, 0]) < 5 and 0 < disk_mb <= 4 and written_mb < 50 and alerts == 2
 
 
 def test_doctor(edgeasd, tmp_path, model, mosquitto, pump_files):
