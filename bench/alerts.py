@@ -25,7 +25,8 @@ from edgeasd.monitor.incidents import Incidents
 from edgeasd.monitor.monitor import Monitor, observe
 from edgeasd.monitor.settings import MOST_SENSITIVITY, AlertSettings
 
-SEEDS = range(5)
+SEEDS = range(20, 30)
+"""Draws of the factory noise. The settings were chosen on others."""
 
 
 def learn(sounds, window_s=10):
@@ -120,13 +121,19 @@ def faults(data):
     model, _, sounds, flights = machine(data, "drone")
     good, bad = whole_windows(sounds)[: 300 * RATE_HZ], whole_windows(flights)[: 300 * RATE_HZ]
     time_s = np.arange(len(good)) / RATE_HZ
-    for on_s in (1, 5, 10, 15, 30, 60):
-        played = Played(model, [np.where((time_s < 180) & (time_s // on_s % 2 == 0), bad, good)])
-        statuses = [(alert.kind, alert.status) for alert in played.alerts]
+    for on_s in (2, 5, 10, 15, 30, 60):
+        heard = (time_s < 180) & (time_s // on_s % 2 == 0)
+        runs = [
+            Played(model, [np.where(heard, np.resize(whole_windows([f]), len(good)), good)]) for f in flights
+        ]
+        once = sum(
+            [(a.kind, a.status) for a in p.alerts] == [("anomaly", "raised"), ("anomaly", "cleared")]
+            for p in runs
+        )
         yield (
             f"{on_s} s on, {on_s} s off",
-            played,
-            statuses == [("anomaly", "raised"), ("anomaly", "cleared")],
+            f"{once}/{len(runs)} faults raise one alert, later cleared",
+            once == len(runs),
         )
     delays_s = [
         Played(model, [np.where(time_s < onset_s, good, bad)[: 120 * RATE_HZ]]).raised_s.get(

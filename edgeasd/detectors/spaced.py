@@ -25,11 +25,11 @@ class Spaced(Detector):
     """The same for the last few bands, whose level depends on the resampler that the sound came through."""
     least_spread: float = Field(0.1, gt=0)
     """For calibration. It keeps a very steady machine from getting a hair trigger."""
-    head_start: float = 0.0
-    """Deviations that fusion adds to this detector once it is well trained. Unlike a weight, it settles
+    head_start: float = Field(0.0, ge=0)
+    """Deviations that fusion adds to this detector, once it is well trained. Unlike a weight, it settles
     which detector ranks faint changes without deafening the others to gross ones."""
 
-    def head_start_after(self, windows: int) -> float:
+    def head_start_after(self, windows: float) -> float:
         return self.head_start * min(1, windows / WELL_TRAINED)
 
     def tolerances_db(self, dims: int) -> Array:

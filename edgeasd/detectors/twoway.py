@@ -8,7 +8,7 @@ from pydantic import Field
 
 from edgeasd.audio.window import Array
 from edgeasd.detectors.base import Examples, Score, Scorer, State
-from edgeasd.detectors.geometry import cover, nearest_others, whitening
+from edgeasd.detectors.geometry import cover, nearest_others, squared_distances, whitening
 from edgeasd.detectors.spaced import AROUND, Spaced, spacings
 from edgeasd.features.base import Shape
 from edgeasd.features.nearest import Templates
@@ -33,11 +33,17 @@ class TwoWayCopy(Spaced):
         chosen = cover(outlines, self.templates)
         frames = np.stack([examples.values[i] for i in chosen])
         count, _, dims = frames.shape
-        around = frames.mean(axis=1)[nearest_others(outlines[chosen], AROUND)[0]].mean(axis=1)
+        # What a copy leaves over is the noise. A machine's own strokes are not, however large.
+        others = frames[nearest_others(outlines[chosen], 2)[0].T]
+        leftovers = [
+            f - o[squared_distances(f, o).argmin(axis=1)]
+            for some in others
+            for f, o in zip(frames, some, strict=True)
+        ]
         tolerances_db = self.tolerances_db(dims)
         # How the bands move together is believed only once there are some tens of windows.
         shrinkage = float(np.clip(16 / (count + 8), 0.5, 1))
-        whiten = whitening((frames - around[:, None]).reshape(-1, dims), shrinkage, tolerances_db)
+        whiten = whitening(np.concatenate(leftovers), shrinkage, tolerances_db)
         centre, slack = frames.mean(axis=(0, 1)), np.linalg.norm(tolerances_db[:, None] * whiten)
         frames = (frames - centre) @ whiten
         packed = Templates(frames)

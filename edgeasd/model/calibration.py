@@ -16,7 +16,7 @@ from edgeasd.spec import Spec
 
 Doubles = NDArray[np.float64]
 
-DOUBT_S = 60.0
+USUAL_WINDOW_S = 10.0
 DOUBT_WINDOWS = 6
 """With only this much sound the spread is a guess, and the threshold is twice as far."""
 TAIL_WINDOWS = 100
@@ -44,6 +44,8 @@ class Scale(Spec):
     """How many of the `windows` that were held out in turn passed the threshold."""
     rate: float
     """The share of normal windows expected over the threshold, from the tail of their scores."""
+    pinned: list[float]
+    """The held-out scores of the pinned windows, in order."""
 
 
 class Calibration(Spec):
@@ -70,11 +72,13 @@ def calibrate(
     """Score each window by a model that has not heard it, nor most of its neighbours in time.
 
     Each machine's each state is cut into contiguous blocks, so no fold takes a whole state away.
-    Pinned examples are always trained on: they are unusual, and would blunt the threshold.
+    Pinned examples are scored too, but are unusual, and so have no say in the threshold.
     """
-    members = defaultdict(list)
+    members, pinned = defaultdict(list), defaultdict(list)
     for index, example in enumerate(examples):
-        if not example.pinned:
+        if example.pinned:
+            pinned[example.machine].append(index)
+        else:
             members[example.machine, states[index] if states else 0].append(index)
     folds: list[set[int]] = [set() for _ in range(recipe.fusion.folds)]
     for indices in members.values():
@@ -82,17 +86,23 @@ def calibrate(
         folds.sort(key=len)
         for fold, block in zip(folds, np.array_split(indices, len(folds)), strict=True):
             fold.update(block.tolist())
-    rows = defaultdict(list)
+    for indices in pinned.values():
+        for start, fold in enumerate(folds):
+            fold.update(indices[start :: len(folds)])
+    raw = np.empty((len(examples), len(recipe.detectors)))
     for done, fold in enumerate(folds, 1):
         if fold:
             fitted = fit_stages(recipe, [e for i, e in enumerate(examples) if i not in fold])
-            held = [examples[i] for i in sorted(fold)]
-            pipelines = {m: Pipeline(recipe, fitted, m) for m in {example.machine for example in held}}
-            for example in held:
-                scores = pipelines[example.machine].scores(example)
-                rows[example.machine].append([score.value for score in scores.values()])
+            pipelines = {m: Pipeline(recipe, fitted, m) for m in {examples[i].machine for i in fold}}
+            for i in fold:
+                raw[i] = [
+                    score.value for score in pipelines[examples[i].machine].scores(examples[i]).values()
+                ]
         progress(done / (len(folds) + 1))
-    return Calibration(scales={machine: _scale(recipe, np.array(raw)) for machine, raw in rows.items()})
+    plain = defaultdict(list)
+    for (machine, _), indices in members.items():
+        plain[machine] += indices
+    return Calibration(scales={m: _scale(recipe, raw[sorted(plain[m])], raw[pinned[m]]) for m in plain})
 
 
 def _factors(recipe: Recipe) -> Doubles:
@@ -106,21 +116,24 @@ def _spread(values: Doubles) -> Doubles:
     return np.asarray(math.sqrt(math.pi / 2) * bounded.mean(axis=0))
 
 
-def _scale(recipe: Recipe, raw: Doubles) -> Scale:
-    """`raw` is (windows, detectors)."""
+def _scale(recipe: Recipe, raw: Doubles, pinned: Doubles) -> Scale:
+    """`raw` and `pinned` are (windows, detectors)."""
     fusion, count = recipe.fusion, len(raw)
+    # Short windows are many, but tell no more of the machine than the sound that they hold.
+    worth = count * min(1, recipe.window_s / USUAL_WINDOW_S)
     centres = np.median(raw, axis=0)
     least = [d.least_spread if isinstance(d, Spaced) else 1e-9 for d in recipe.detectors.values()]
     spreads = np.maximum(_spread(raw), least)
     head_starts = [
-        d.head_start_after(count) if isinstance(d, Spaced) else 0 for d in recipe.detectors.values()
+        d.head_start_after(worth) if isinstance(d, Spaced) else 0 for d in recipe.detectors.values()
     ]
-    fused = fusion.fuse((raw - centres) / spreads * _factors(recipe) + head_starts)
+    fused, fused_pinned = (
+        fusion.fuse((x - centres) / spreads * _factors(recipe) + head_starts) for x in (raw, pinned)
+    )
     centre = float(np.median(fused))
     # Least spreads narrow the fused score, which must not undo them.
     spread = max(float(_spread(fused)), float(np.abs(_factors(recipe)).max()))
-    doubt = max(DOUBT_WINDOWS, DOUBT_S / recipe.window_s) / count
-    usual = fusion.deviations * (1 + doubt) * spread
+    usual = fusion.deviations * (1 + DOUBT_WINDOWS / worth) * spread
     limit = usual
     if count >= TAIL_WINDOWS:
         reachable = (fused - centre)[fused - centre <= MOST_STRETCH * usual]
@@ -137,6 +150,7 @@ def _scale(recipe: Recipe, raw: Doubles) -> Scale:
         windows=len(raw),
         over=over,
         rate=max(over / len(raw), _tail_rate(scores)),
+        pinned=((fused_pinned - centre) / limit).tolist(),
     )
 
 

@@ -60,4 +60,6 @@ class Model:
         fused, detectors = self.calibration.apply(self.recipe, scores, self.machine)
         ranked = sorted(detectors, key=lambda name: -detectors[name])
         by_time = next((scores[name].by_time for name in ranked if scores[name].by_time is not None), None)
-        return Verdict(fused - self.profile.allowance(example), detectors, by_time)
+        # An allowance brings a score toward typical sound, and never past it.
+        score = max(fused - self.profile.allowance(example), min(fused, fused / 100))
+        return Verdict(score, detectors, by_time)

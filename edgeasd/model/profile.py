@@ -17,6 +17,7 @@ ALIKE = 5
 """The normal windows that a window is compared with."""
 LEVEL_COST = 0.1
 """A dB of gain counts as this much of a dB in shape when those are chosen."""
+PINNED_MARGIN = 1.15
 PINNED_SCORE = 0.5
 """What sound that a user called normal is brought down to, if the detectors could not learn it."""
 
@@ -42,7 +43,7 @@ class Comparison:
 
 
 def fit_profile(examples: Sequence[Example], scores: Sequence[float]) -> State:
-    """For one machine. `scores` are those of its pinned examples, in order, under the finished model."""
+    """For one machine. `scores` are the held-out scores of its pinned examples, in order."""
     plain = [example for example in examples if not example.pinned]
     pinned = [example for example in examples if example.pinned]
     levels_dbfs = np.sort([example.level_dbfs for example in plain])
@@ -58,7 +59,7 @@ def fit_profile(examples: Sequence[Example], scores: Sequence[float]) -> State:
             "rhythms": stacked(kept, RHYTHM),
             "quietest_dbfs": np.array(quietest_dbfs),
             "spacing": np.median(nearest_others(spectra, ALIKE)[1]),
-            "allowances": np.maximum(0, np.array(scores, float) - PINNED_SCORE),
+            "allowances": np.maximum(0, PINNED_MARGIN * np.array(scores, float) - PINNED_SCORE),
         }
     )
 
@@ -75,8 +76,11 @@ class Profile:
         shape_db = np.abs(self._shapes - (spectrum - spectrum.mean())).mean(axis=1)
         costs = shape_db + LEVEL_COST * np.abs(self._means - spectrum.mean())
         alike = np.argsort(costs)[:ALIKE]
+        if pinned := len(self._arrays["allowances"]):
+            # A level that a user called normal must count, though it was heard for only a few windows.
+            alike = np.union1d(alike, len(costs) - pinned + costs[-pinned:].argmin())
         # A state that was heard only once or twice is not made up to five with another.
-        alike = alike[costs[alike] <= 2 * costs[alike[0]] + 0.5]
+        alike = alike[costs[alike] <= 2 * costs.min() + 0.5]
         # The median band ignores a fault that sits in a few of them.
         gains_db = np.sort(spectrum - self._spectra[alike], axis=1)[:, len(spectrum) // 2]
         energies = self._arrays["energies"][alike]

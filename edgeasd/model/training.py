@@ -8,7 +8,7 @@ from edgeasd.model.calibration import calibrate
 from edgeasd.model.examples import Baseline, Example, by_machine, set_aside
 from edgeasd.model.faults import fit_faults
 from edgeasd.model.model import Model, profile_key
-from edgeasd.model.pipeline import Pipeline, fit_stages
+from edgeasd.model.pipeline import fit_stages
 from edgeasd.model.profile import fit_profile
 from edgeasd.model.recipe import Recipe
 from edgeasd.model.states import state_labels
@@ -30,6 +30,10 @@ def train(baseline: Baseline, machine: str = "", progress: Callable[[float], Non
     recipe = baseline.recipe
     normal = [example for example in baseline.examples if not example.label]
     aside = set_aside(normal, recipe.window_s)
+    for heard in by_machine(e for e in normal if not e.pinned).values():
+        # A noise in a bare minute of sound is better learned than the model refused.
+        if sum(example not in aside for example in heard) < needed_windows(recipe):
+            aside = {e: why for e, why in aside.items() if why != "noise" or e.machine != heard[0].machine}
     kept = [example for example in normal if example not in aside]
     groups = by_machine(kept)
     for name, heard in (by_machine(normal) or {"": []}).items():
@@ -41,11 +45,7 @@ def train(baseline: Baseline, machine: str = "", progress: Callable[[float], Non
     calibration = calibrate(recipe, kept, progress, [state_of[example] for example in kept])
     states = fit_stages(recipe, kept)
     for name, group in groups.items():
-        scores = []
-        if pinned := [example for example in group if example.pinned]:
-            pipeline = Pipeline(recipe, states, name)
-            scores = [calibration.apply(recipe, pipeline.scores(example), name)[0] for example in pinned]
-        states[profile_key(calibration, name)] = fit_profile(group, scores)
+        states[profile_key(calibration, name)] = fit_profile(group, calibration.scales[name].pinned)
     states |= fit_faults(recipe, [*kept, *(example for example in baseline.examples if example.label)])
     progress(1.0)
     return Model(recipe, states, calibration, summarise(baseline, kept, aside, calibration), machine)

@@ -43,7 +43,7 @@ class Trend(Record):
     """Where the score has been heading. In training it was 0."""
 
     score: float
-    """The median over the last three minutes of running."""
+    """The median over the last two minutes of running."""
     hour_ago: float | None
     day_ago: float | None
     """The same, an hour and a day of running earlier."""

@@ -7,7 +7,7 @@ import numpy as np
 from edgeasd.audio.window import Array, Window
 from edgeasd.model.examples import Example
 from edgeasd.model.model import Model, Verdict
-from edgeasd.model.outline import BANDS
+from edgeasd.model.outline import BANDS, ENERGY
 from edgeasd.model.profile import Comparison
 from edgeasd.monitor.knocks import new_knock_hz
 from edgeasd.monitor.policy import Stretch
@@ -60,19 +60,28 @@ def observe(model: Model, window: Window) -> Observation | Deafness:
             verdict, undone_db = levelled, comparison.gain_db
     if verdict.score * MOST_SENSITIVITY <= 1:
         return Observation(example, verdict, comparison)
-    stretch = _stretch(window, comparison.ceiling_db + np.float32(min(undone_db, 0)), verdict.by_time)
+    stretch = _stretch(window, comparison, undone_db, verdict.by_time)
     return Observation(example, verdict, comparison, stretch, new_knock_hz(window, comparison.rhythm_db))
 
 
-def _stretch(window: Window, ceiling_db: Array, by_time: Array | None) -> Stretch:
+def _stretch(window: Window, comparison: Comparison, gain_db: float, by_time: Array | None) -> Stretch:
     """From the first odd moment to the last: by the frames that are too loud, else by the detectors."""
-    evidence = np.sort(BANDS(window) - ceiling_db, axis=1)[:, -_WORST_BANDS:].mean(axis=1)
+    frames, whole = BANDS(window), (0.0, window.duration_s)
+    evidence = np.sort(frames - comparison.ceiling_db, axis=1)[:, -_WORST_BANDS:].mean(axis=1) - gain_db
     if evidence.max() > 2 * LOUD_DB:
         odd = evidence > max(LOUD_DB, evidence.max() / 3)
-    elif by_time is not None:
+    elif by_time is not None and by_time.min() > 0:
         odd = by_time >= by_time.max() / 2
     else:
-        odd = np.ones(1, bool)
-    found = np.flatnonzero(odd) if odd.any() else np.arange(len(odd))
-    slice_s = window.duration_s / len(odd)
-    return float(found[0] * slice_s), float((found[-1] + 1) * slice_s)
+        return whole
+    found = np.flatnonzero(odd)
+    start, end = found[0] / len(odd), (found[-1] + 1) / len(odd)
+    # The loudest moment of a steady fault is no passing noise: the rest must be normal.
+    rest = np.delete(frames, slice(round(start * len(frames)), round(end * len(frames))), axis=0)
+    if len(rest):
+        change_db = comparison.change_db - gain_db
+        left_db = change_db + 10 * np.log10(np.mean(10 ** ((rest - ENERGY(window)) / 10), axis=0))
+        worst = np.argsort(change_db / (comparison.spread_db + 1))[-_WORST_BANDS:]
+        if left_db[worst].mean() > max(LOUD_DB, change_db[worst].mean() / 2):
+            return whole
+    return float(start * window.duration_s), float(end * window.duration_s)

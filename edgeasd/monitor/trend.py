@@ -5,7 +5,7 @@ from statistics import median
 
 from edgeasd.monitor.events import Trend
 
-RECENT_MINUTES = 3
+RECENT_MINUTES = 2
 RISING = 0.4
 """Of the threshold. The median of healthy sound is 0 by calibration."""
 _DAY_MINUTES = 1440
