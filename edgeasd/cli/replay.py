@@ -59,7 +59,8 @@ def replay(
     from edgeasd.monitor.monitor import observe
     from edgeasd.monitor.replay import Replay
     from edgeasd.monitor.settings import AlertSettings
-    from edgeasd.outputs.tally import counted, sensitivity_table, summary
+    from edgeasd.outputs.tally import sensitivity_table, summary
+    from edgeasd.outputs.wording import counted
     from edgeasd.service.config import load_config
     from edgeasd.yamlfile import validate
 

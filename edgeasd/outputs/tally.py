@@ -5,10 +5,7 @@ from pathlib import PurePath
 
 from edgeasd.monitor.replay import Tally
 from edgeasd.outputs.terminal import clock
-
-
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}"
+from edgeasd.outputs.wording import counted
 
 
 def _alerts(tally: Tally) -> str:

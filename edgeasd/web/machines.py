@@ -17,8 +17,8 @@ from edgeasd.outputs.control import Control, Status
 from edgeasd.outputs.evidence import Evidence, evidence_folder, read_evidence
 from edgeasd.outputs.history import History
 from edgeasd.outputs.state import StateFolder, find_state_folders
+from edgeasd.outputs.wording import length, sentence
 from edgeasd.web.timeline import KIND_TITLES
-from edgeasd.web.wording import length, sentence
 
 ANSWER_S = 2.0
 STALE_S = 30.0

@@ -11,8 +11,8 @@ import jinja2
 
 import edgeasd
 from edgeasd.errors import EdgeasdError
+from edgeasd.outputs import wording
 from edgeasd.outputs.terminal import clock, printable
-from edgeasd.web import wording
 from edgeasd.web.timeline import KIND_TITLES
 
 STATIC = Path(__file__).parent / "static"

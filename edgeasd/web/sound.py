@@ -13,8 +13,8 @@ from PIL import Image
 from edgeasd.audio.window import RATE_HZ, Array
 from edgeasd.features import filterbanks
 from edgeasd.monitor.events import Explanation
+from edgeasd.outputs.wording import hertz
 from edgeasd.web.charts import Axis, Chart, Doubles, Span, even_ticks
-from edgeasd.web.wording import hertz
 
 BANDS = 96
 FRAME_SAMPLES = 1024

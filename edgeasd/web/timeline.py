@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from edgeasd.outputs.wording import counted, length, number
 from edgeasd.web.charts import Axis, Chart, Span, score_axis
-from edgeasd.web.wording import counted, length, number
 
 FLAG_PLACES = 200
 MARGIN = 0.015

@@ -10,11 +10,11 @@ from hypothesis import strategies as st
 
 from edgeasd.lab.pump import pump
 from edgeasd.outputs.history import History, HistoryWriter
+from edgeasd.outputs.wording import length
 from edgeasd.web.charts import Axis, Span, score_axis
 from edgeasd.web.periods import PERIODS, history_chart
 from edgeasd.web.sound import compare, listening_gain, wav
 from edgeasd.web.timeline import timeline
-from edgeasd.web.wording import length
 from tests.web.parts import label, window
 
 NOW_S = 1_800_000_123
