@@ -210,6 +210,7 @@ def dirt(data):
             "clean": learned,
             "duplicates": [*learned, *learned[:6], *learned[:3]],
             "silence": [*learned[:5], *hush, *learned[5:]],
+            "silent gaps": [np.insert(whole, np.repeat((starts_s * RATE_HZ).astype(int), 13 * RATE_HZ), 0)],
             "5% noise": [with_noises(whole, picked, starts_s, loud)],
             "5% loud noise": [with_noises(whole, picked, starts_s, 4 * loud)],
         }

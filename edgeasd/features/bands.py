@@ -83,10 +83,13 @@ class Steady(OverTime):
 
     kind: Literal["steady"] = "steady"
     share: float = Field(0.85, gt=0, le=1)
+    depth_db: float = Field(12.0, gt=0)
+    """No frame counts as further below the median, so a drop-out does not drag the mean down."""
 
     def compute(self, window: Window) -> Array:
         frames = sorted_frames(self.of, window)
-        return means(np.ascontiguousarray(frames[: math.ceil(self.share * len(frames))]))
+        floor = frames[len(frames) // 2] - np.float32(self.depth_db)
+        return means(np.maximum(frames[: math.ceil(self.share * len(frames))], floor))
 
 
 class Energy(OverTime):

@@ -99,7 +99,7 @@ def calibrate(
                     score.value for score in pipelines[examples[i].machine].scores(examples[i]).values()
                 ]
         progress(done / (len(folds) + 1))
-    plain = defaultdict(list)
+    plain: dict[str, list[int]] = defaultdict(list)
     for (machine, _), indices in members.items():
         plain[machine] += indices
     return Calibration(scales={m: _scale(recipe, raw[sorted(plain[m])], raw[pinned[m]]) for m in plain})

@@ -30,8 +30,11 @@ MOST_NOISE = 0.2
 """Of the windows. Noises of 5 s for 5% of the time touch 15% of 10 s windows."""
 
 
-def silent(levels_dbfs: Array) -> Mask:
-    return np.asarray(levels_dbfs < min(SILENT_DBFS, np.quantile(levels_dbfs, 0.9) - SILENT_BELOW_DB))
+def silent(levels_dbfs: Array, peaks: Array) -> Mask:
+    """Which windows are silent, or fall silent for a slice. `peaks` is (windows, slices, bands)."""
+    slices_db = np.median(peaks, axis=2)
+    lowest_dbfs = levels_dbfs - (np.median(slices_db, axis=1) - slices_db.min(axis=1))
+    return np.asarray(lowest_dbfs < min(SILENT_DBFS, float(np.quantile(lowest_dbfs, 0.9)) - SILENT_BELOW_DB))
 
 
 def repeated(peaks: Array) -> Mask:

@@ -69,7 +69,9 @@ def set_aside(examples: Sequence[Example], window_s: float) -> dict[Example, Rea
             reasons.update((e, reason) for e, dropped in zip(group, mask, strict=True) if dropped)
             return [example for example in group if example not in reasons]
 
-        rest = drop(rest, cleaning.silent(np.array([e.level_dbfs for e in rest])), "silence")
+        rest = drop(
+            rest, cleaning.silent(np.array([e.level_dbfs for e in rest]), stacked(rest, PEAKS)), "silence"
+        )
         rest = drop(rest, cleaning.repeated(stacked(rest, PEAKS)), "duplicate")
         starts_s = window_s * np.array([e.position for e in rest], float)
         drop(rest, cleaning.passing(stacked(rest, ENERGY), starts_s, window_s), "noise")

@@ -58,7 +58,7 @@ def fit_profile(examples: Sequence[Example], scores: Sequence[float]) -> State:
             "ceilings": stacked(kept, PEAKS).max(axis=1),
             "rhythms": stacked(kept, RHYTHM),
             "quietest_dbfs": np.array(quietest_dbfs),
-            "spacing": np.median(nearest_others(spectra, ALIKE)[1]),
+            "spacing": np.array(np.median(nearest_others(spectra, ALIKE)[1])),
             "allowances": np.maximum(0, PINNED_MARGIN * np.array(scores, float) - PINNED_SCORE),
         }
     )

@@ -1,6 +1,7 @@
 """What a model was trained on, and how far to trust it."""
 
 import math
+from collections import Counter
 from collections.abc import Mapping, Sequence
 
 from edgeasd.model.calibration import Calibration
@@ -49,11 +50,9 @@ def summarise(
     baseline: Baseline, kept: Sequence[Example], aside: Mapping[Example, str], calibration: Calibration
 ) -> Summary:
     window_s = baseline.recipe.window_s
-    counts = {
-        reason: dict(baseline.dropped).get(reason, 0) + list(aside.values()).count(reason)  # type: ignore[call-overload]
-        for reason in _PHRASES
-    } | {"unusable": baseline.unusable}
-    counts = {reason: count for reason, count in counts.items() if count}
+    found = Counter({"unusable": baseline.unusable})
+    found.update([*baseline.dropped.elements(), *aside.values()])
+    counts = {reason: found[reason] for reason in _PHRASES if found[reason]}
     states = heard_states(kept) if len(by_machine(kept)) == 1 else []
     scales = calibration.scales.values()
     rate = max(scale.rate for scale in scales)
@@ -79,7 +78,7 @@ def summarise(
     notes.append(
         f"Expect {'under 0.1%' if rate < 0.001 else 'about ' + _percent(rate)} of healthy windows over the "
         f"threshold while the machine and its surroundings sound as they did; the {held} windows that were "
-        f"held out in turn can vouch for no less than {_percent(bound)} (95% confidence). "
+        f"held out in turn prove only that it is under {_percent(bound)} (95% confidence). "
         "An alert takes several such windows together."
     )
     if not firm:

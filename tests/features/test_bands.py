@@ -17,7 +17,7 @@ def test_summaries_over_time():
     heard = window(healthy(60))
     frames = Bands()(heard).astype(float)
     references = {
-        Steady(): np.sort(frames, axis=0)[:265].mean(axis=0),
+        Steady(): np.maximum(np.sort(frames, axis=0)[:265], np.median(frames, axis=0) - 12).mean(axis=0),
         Energy(): 10 * np.log10((10 ** (frames / 10)).mean(axis=0)),
         Flux(): 10 * np.log10(np.abs(np.diff(frames, axis=0)).mean(axis=0) + 0.1),
         Peaks(slices=1): frames.max(axis=0, keepdims=True),
