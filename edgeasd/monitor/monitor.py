@@ -146,8 +146,8 @@ class Monitor:
             return []
         gain_db = round(median(g for g in self._gains_db if g * self._gains_db[-1] > 0), 1)
         message = (
-            f"The sound is normal but {abs(gain_db):.0f} dB {'louder' if gain_db > 0 else 'quieter'} than in "
-            "training; check the microphone's gain and position."
+            f"The whole sound is {abs(gain_db):.0f} dB {'louder' if gain_db > 0 else 'quieter'} than in "
+            "training, with no other change over the threshold; check the microphone's gain and position."
         )
         return self.incidents.raise_("level", message, gain_db=gain_db, **where)
 
