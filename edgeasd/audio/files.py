@@ -11,7 +11,7 @@ import numpy as np
 import soundfile
 
 from edgeasd.audio.framing import Framing, windows
-from edgeasd.audio.window import Block, Window
+from edgeasd.audio.window import RATE_HZ, Block, Window
 from edgeasd.errors import EdgeasdError
 
 READABLE = {".aif", ".aifc", ".aiff", ".au", ".bwf", ".caf", ".flac", ".mp3", ".oga", ".ogg", ".opus"}
@@ -33,8 +33,21 @@ class TooShortError(EdgeasdError):
 class Header:
     frames: int
     rate_hz: int
-    seeks_exactly: bool
-    """Reading from the middle gives the same samples as reading through; lossy formats do not promise it."""
+    encoding: str
+
+    @property
+    def seeks_exactly(self) -> bool:
+        """Reading from the middle gives the same samples as reading through, unlike in a lossy format."""
+        return self.encoding.startswith(("PCM", "FLOAT", "DOUBLE"))
+
+    @property
+    def loss(self) -> str | None:
+        """What this way of saving does to sound, which no reader can undo."""
+        if self.rate_hz < RATE_HZ:
+            return f"a rate of {self.rate_hz} Hz holds nothing above {self.rate_hz / 2000:.2g} kHz"
+        if self.encoding in ("PCM_U8", "PCM_S8"):
+            return "8-bit samples add hiss at -53 dBFS"
+        return None if self.seeks_exactly else "a lossy format drops faint sound"
 
 
 class _Stream(soundfile.SoundFile):  # type: ignore[misc]
@@ -105,9 +118,7 @@ def header(path: Path) -> Header | None:
     if path.is_file():
         with suppress(EdgeasdError), _opened(path) as sound:
             if sound.frames != UNKNOWN_LENGTH:
-                return Header(
-                    sound.frames, sound.samplerate, sound.subtype.startswith(("PCM", "FLOAT", "DOUBLE"))
-                )
+                return Header(sound.frames, sound.samplerate, sound.subtype)
     return None
 
 
@@ -115,6 +126,18 @@ def duration_s(path: Path) -> float:
     """What the header claims, for a progress bar; 0 if it cannot be read."""
     found = header(path)
     return found.frames / found.rate_hz if found else 0.0
+
+
+def losses(files: Iterable[Path]) -> list[str]:
+    """A sentence for each lossy way in which these files were saved, naming the first such file."""
+    first: dict[str, Path] = {}
+    for path in files:
+        if (found := header(path)) and found.loss:
+            first.setdefault(found.loss, path)
+    return [
+        f"{display_name(path)}: {loss}, which can sound wrong unless the model learned from such files"
+        for loss, path in first.items()
+    ]
 
 
 def read_blocks(path: Path, start_s: float = 0.0) -> Iterator[Block]:
@@ -130,8 +153,12 @@ def read_blocks(path: Path, start_s: float = 0.0) -> Iterator[Block]:
                 else f"{name}: the header claims no audio data"
             )
         position = sound.seek(round(start_s * sound.samplerate)) if start_s else 0
-        while len(samples := sound.read(BLOCK_SAMPLES // sound.channels, "float32", always_2d=True)):
-            if not max(samples.max(), -samples.min()) <= MAX_PEAK:
+        # NumPy converts 16-bit samples three times as fast as libsndfile does.
+        dtype = "int16" if sound.subtype == "PCM_16" else "float32"
+        while len(samples := sound.read(BLOCK_SAMPLES // sound.channels, dtype, always_2d=True)):
+            if dtype == "int16":
+                samples = samples * np.float32(2**-15)
+            elif not max(samples.max(), -samples.min()) <= MAX_PEAK:
                 frame, channel = np.argwhere(~(np.abs(samples) <= MAX_PEAK))[0]
                 yield Block(samples[:frame], sound.samplerate, position)
                 at_s = (position + frame) / sound.samplerate

@@ -51,7 +51,7 @@ def replay(
     from functools import partial
 
     from edgeasd.audio.batch import map_windows
-    from edgeasd.audio.files import display_name, duration_s, find_audio
+    from edgeasd.audio.files import display_name, duration_s, find_audio, losses
     from edgeasd.audio.framing import Framing
     from edgeasd.errors import EdgeasdError
     from edgeasd.model.store import load_model
@@ -112,6 +112,8 @@ def replay(
 
         tallies = player.play(observations, emit, unusable)
     say(summary(tallies[0]) + f" {counted(failures, 'file')} could not be used." * bool(failures))
+    for loss in losses(files) if tallies[0].anomalous else ():
+        say(f"note: {loss}")
     if what_if:
         say(sensitivity_table(tallies))
     if report:

@@ -75,6 +75,11 @@ def test_every_way_of_saving_gives_the_clean_files_verdict(replay, tmp_path):
     assert done.returncode == 0
 
 
+def test_a_rate_that_has_lost_bands_is_named_as_a_likely_cause(replay, tmp_path):
+    soundfile.write(tmp_path / "phone.wav", soxr.resample(pump(20), 16_000, 8_000), 8_000)
+    assert "phone.wav: a rate of 8000 Hz holds nothing above 4 kHz" in replay(tmp_path).stderr
+
+
 def test_an_unusable_file_is_named_and_the_others_are_still_scored(replay, pump_files, tmp_path):
     (tmp_path / "empty.wav").touch()
     done = replay(tmp_path / "empty.wav", pump_files / "healthy.wav", tmp_path / "gone.wav", "--json")
