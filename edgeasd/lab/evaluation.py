@@ -77,9 +77,7 @@ def evaluate(
             group = group_of(machine.name, recipe.widest_pool if pooled else "machine")
             pools.setdefault((recipe.model_dump_json(), group), (recipe, []))[1].append(machine)
     # Recipes can be compared and summed only on the same windows, whichever of them is pooled.
-    widest = max(
-        (recipe.widest_pool for recipe, _ in pools.values() if pooled), key=SCOPES.index, default="machine"
-    )
+    widest = SCOPES[max((SCOPES.index(r.widest_pool) for r, _ in pools.values() if pooled), default=0)]
     longest_s: dict[str, float] = defaultdict(lambda: math.inf)
     for machine in dataset.machines if fit_window and dataset.unit == "clip" else ():
         group = group_of(machine.name, widest)

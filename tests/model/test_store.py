@@ -1,6 +1,7 @@
 import json
 import os
 import shutil
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -106,3 +107,9 @@ def test_another_programs_manifest_and_a_plain_file_are_not_overwritten(other, t
     with pytest.raises(EdgeasdError, match="not a folder"):
         store.save_model(tmp_path / "manifest.json", *other)
     assert (tmp_path / "manifest.json").read_text() == '{"name": "an app"}'
+
+
+def test_a_model_of_format_1_scores_as_when_it_was_written_and_retrains():
+    folder = Path(__file__).with_name("format1")
+    assert score(store.load_model(folder)) == pytest.approx(2.037, abs=0.005)
+    assert score(training.train(store.load_baseline(folder))) > 1
