@@ -8,7 +8,7 @@ CLIP_S = 60
 # Each act of the story: its file, its length in seconds, and the bearing's knocking from start to end.
 STORY = {
     "1 healthy.wav": (60, [0.0]),
-    "2 a bearing fault grows.wav": (150, [0.0, 0.04, 0.12, 0.3, 0.5]),
+    "2 a bearing fault grows.wav": (150, [0.0, 0.03, 0.25, 0.4, 0.5]),
     "3 repaired.wav": (120, [0.0]),
 }
 

@@ -11,6 +11,8 @@ CLEAR_DB = 12.0
 """And this far above the envelope's noise around it."""
 HARMONICS = 6
 LEAST_KNOCKS = 5
+WANDER = 0.005
+"""A machine's speed moves by about this share within a window, which smears each line as much."""
 _FLOOR_BINS = 40
 
 
@@ -37,9 +39,11 @@ def new_knock_hz(window: Window, normal_db: Array) -> float | None:
     # Two tones that beat give one line; a knock gives several, at multiples of its rate.
     strength = 10 ** (depth[peaks][new[peaks]] / 20)
     orders = np.rint(found / places[:, None])
-    fits = (orders >= 1) & (np.abs(found - orders * places[:, None]) <= 0.5 + 0.1 * orders)
+    fits = (orders >= 1) & (np.abs(found - orders * places[:, None]) <= 0.5 + 0.1 * orders + WANDER * found)
     fits &= orders <= HARMONICS
-    support = (fits * strength).sum(axis=1) * (fits.sum(axis=1) >= 2)
+    # A smeared line has several peaks, which are of one order.
+    several = np.where(fits, orders, 0).max(axis=1) > np.where(fits, orders, np.inf).min(axis=1)
+    support = (fits * strength).sum(axis=1) * several
     support *= depth[peaks] > (depth[peaks][new[peaks]] + np.where(fits, 0, -np.inf)).max(axis=1) - 10
     if not support.any():
         return None

@@ -4,6 +4,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from edgeasd.audio.window import Window
+from edgeasd.lab.pump import KNOCK_HZ, pump
+from edgeasd.monitor.observation import observe
 from tests.sounds import Played, added, healthy, knocks, learned, tone
 
 
@@ -56,3 +59,9 @@ def test_one_sentence_with_each_detector_s_share(recipe):
     assert "dB louder at" in alert.message
     assert "12.0 times a second" in alert.message
     assert ". " not in alert.message
+
+
+@pytest.mark.parametrize("seed", range(90, 96))
+def test_a_knock_that_wanders_with_the_shaft_keeps_its_rate(seed):
+    seen = observe(learned(), Window(pump(10, seed, fault=0.3)))
+    assert seen.knock_hz == pytest.approx(KNOCK_HZ, rel=0.01)
