@@ -134,6 +134,22 @@ def test_the_keyboard_works_and_keeps_its_place_while_the_page_changes(page, sit
     expect(page.locator(".tip")).to_contain_text("Threshold 1.00")
 
 
+def test_a_question_that_is_asked_again_at_once_still_takes_its_answer(page, site, fake, server):
+    page.goto(f"{server.url}/machines/pump")
+    page.get_by_role("button", name="Relearn").first.evaluate(
+        """(button) => new Promise((closed) => {
+            const dialog = document.getElementById("confirm");
+            dialog.addEventListener("close", () => closed());
+            button.click();
+            dialog.close();
+            button.click();
+        })"""
+    )
+    page.locator("#confirm .primary").click()
+    expect(page.locator("#reply")).to_have_text("Done.")
+    assert [command["command"] for command in fake.commands] == ["relearn"]
+
+
 def test_every_view_fits_a_phone_signs_in_and_keeps_names_as_text(page, site, fake, tmp_path):
     site.identity.write_text(json.dumps({"format": 1, "name": MARKUP}))
     site.add_scores(time.time() - 600, time.time())

@@ -99,7 +99,10 @@
     dialog.querySelector("p").textContent = form.dataset.consequence;
     dialog.querySelector(".primary").textContent = form.querySelector("button").textContent;
     dialog.returnValue = "";
-    dialog.onclose = () => resolve(dialog.returnValue === "yes");
+    // The event comes late, so an earlier question's can arrive while this one is open.
+    dialog.onclose = () => {
+      if (!dialog.open) resolve(dialog.returnValue === "yes");
+    };
     dialog.showModal();
   });
 
