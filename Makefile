@@ -37,11 +37,11 @@ bench: $(VENV)/.dev
 	$(BIN)/python -m bench.speed
 	$(BIN)/python -m bench.commands
 	$(call apt,$(TEST_PACKAGES))
-	$(BIN)/python -m bench.footprint
+	$(BIN)/python bench/footprint.py
 
 accuracy: $(VENV)/.dev
-	$(BIN)/python -m bench.accuracy $(DATA)
-	$(BIN)/python -m bench.alerts $(DATA)
+	$(BIN)/python bench/accuracy.py $(DATA)
+	$(BIN)/python bench/alerts.py $(DATA)
 
 arm: $(VENV)/.dev
 	$(call apt,qemu-user-static llvm-19)
