@@ -1,7 +1,7 @@
 """What the commands share: options, messages and progress, all on standard error."""
 
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -38,8 +38,13 @@ def say(message: object) -> None:
 
 
 @contextmanager
-def progress(description: str, total: float = 1.0, hide: bool = False) -> Iterator[Callable[[float], None]]:
-    """A bar, on a terminal only. Call the result with how much of `total` is done."""
+def progress(
+    description: str, parts: Iterable[float] = (1.0,), hide: bool = False
+) -> Iterator[Callable[[float], None]]:
+    """A bar, on a terminal only. Call the result with how much of the sum of `parts` is done.
+
+    With no bar, `parts` is not read: finding them may take opening every file.
+    """
     if hide or not sys.stderr.isatty():
         yield lambda _: None
         return
@@ -48,7 +53,7 @@ def progress(description: str, total: float = 1.0, hide: bool = False) -> Iterat
     from rich.progress import Progress
 
     with Progress(console=Console(stderr=True), transient=True, redirect_stdout=sys.stdout.isatty()) as bar:
-        task = bar.add_task(escape(description), total=total)
+        task = bar.add_task(escape(description), total=sum(parts))
         yield lambda done: bar.update(task, completed=done)
 
 

@@ -45,7 +45,7 @@ def demo(mqtt: MqttUrl = None, as_json: Json = False, report: Report = None) -> 
         # Inside the folder, so that events name the files without a temporary path.
         with bench_outputs(as_json, settings.mqtt if mqtt else None, NAME, page) as emit, chdir(folder):
             say(f"Learning a simulated pump from {LEARN_S // 60} minutes of synthetic sound.")
-            with progress("Listening", LEARN_S // CLIP_S) as advance:
+            with progress("Listening", [LEARN_S // CLIP_S]) as advance:
                 for clip in range(LEARN_S // CLIP_S):
                     soundfile.write(path := Path(f"normal {clip}.wav"), pump(CLIP_S, seed=clip), RATE_HZ)
                     for window in read_windows(path, framing):

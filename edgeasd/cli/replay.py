@@ -101,7 +101,7 @@ def replay(
     with (
         map_windows(files, framing, partial(observe, loaded), workers) as observations,
         bench_outputs(as_json, settings.mqtt if mqtt else None, name, page, windows=not quiet) as send,
-        progress("Replaying", sum(map(duration_s, files)), hide=not quiet and os.isatty(1)) as advance,
+        progress("Replaying", map(duration_s, files), hide=not quiet and os.isatty(1)) as advance,
     ):
 
         def emit(event: Event) -> None:

@@ -125,7 +125,7 @@ def _listen(baseline: "Baseline", sources: Sequence[tuple[Path, str, str]], chan
     files = [(file, machine, label) for path, machine, label in sources for file in find_audio([path])]
     failures = 0
     heard_s = 0.0
-    with progress("Listening", sum(duration_s(file) for file, _, _ in files)) as advance:
+    with progress("Listening", (duration_s(file) for file, _, _ in files)) as advance:
         for file, machine, label in files:
             try:
                 for window in read_windows(file, framing):

@@ -8,7 +8,7 @@ import numpy as np
 from pydantic import Field
 
 from edgeasd.audio.window import Array
-from edgeasd.detectors.base import Detector, Examples, Score, Scorer, State
+from edgeasd.detectors.base import Detector, Examples, Score, Scorer, State, type_of
 from edgeasd.detectors.graph import Graph
 from edgeasd.errors import EdgeasdError
 from edgeasd.features.base import Shape
@@ -108,4 +108,4 @@ class Cvae(Vae):
     condition: Literal["type", "type-and-id"] = "type-and-id"
 
     def label(self, machine: str) -> str:
-        return (machine.rpartition("/")[0] or machine) if self.condition == "type" else machine
+        return type_of(machine) if self.condition == "type" else machine

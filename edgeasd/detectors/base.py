@@ -26,6 +26,11 @@ class Examples:
         return len(self.values)
 
 
+def type_of(machine: str) -> str:
+    """A machine is `type/id`, or a type of its own."""
+    return machine.rpartition("/")[0] or machine
+
+
 @dataclass(frozen=True)
 class State:
     """All that fitting learned: plain arrays and a serialised ONNX graph."""

@@ -29,9 +29,6 @@ class Trials:
     def has_both_labels(self) -> bool:
         return bool(self.anomalous.any() and not self.anomalous.all())
 
-    def where(self, keep: NDArray[np.bool_]) -> "Trials":
-        return Trials(self.scores[keep], self.anomalous[keep], self.recordings[keep])
-
 
 @dataclass(frozen=True)
 class Estimate:

@@ -5,14 +5,14 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from edgeasd.errors import EdgeasdError
-from edgeasd.model.disk import write_atomically
+from edgeasd.model.disk import nearest_existing, write_atomically
 from edgeasd.model.pipeline import group_of
 from edgeasd.model.recipe import Recipe, Scope, check_trainable, load_recipe, recipe_names
 
 
 def check_folder(folder: Path) -> None:
     """Raise now if results could not be written there, rather than after hours of work."""
-    existing = next(path for path in (folder, *folder.absolute().parents) if os.path.lexists(path))
+    existing = nearest_existing(folder)
     if not existing.is_dir() or not os.access(existing, os.W_OK | os.X_OK):
         raise EdgeasdError(f"{existing}: not a folder that results can be written to")
 

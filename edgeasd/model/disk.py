@@ -9,6 +9,11 @@ from pathlib import Path
 Bytes = bytes | memoryview
 
 
+def nearest_existing(path: Path) -> Path:
+    """The path, or else its closest parent that exists: what decides whether it can be made."""
+    return next(each for each in (path, *path.absolute().parents) if os.path.lexists(each))
+
+
 def write_atomically(path: Path, data: Bytes) -> None:
     """Replace a file so that, even after a power cut, it is whole: the old one or the new."""
     part = path.with_name(f"{path.name}.part")

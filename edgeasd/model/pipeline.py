@@ -5,15 +5,15 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 
 from edgeasd.audio.window import Array
-from edgeasd.detectors.base import Examples, Score, State, Transform
+from edgeasd.detectors.base import Examples, Score, State, Transform, type_of
 from edgeasd.errors import EdgeasdError
 from edgeasd.model.examples import Example
 from edgeasd.model.recipe import Recipe, Scope
 
 
 def group_of(machine: str, scope: Scope) -> str:
-    """What the machines of one pool have in common. A machine is `type/id`, or a type of its own."""
-    return {"machine": machine, "type": machine.rpartition("/")[0] or machine, "all": ""}[scope]
+    """What the machines of one pool have in common."""
+    return {"machine": machine, "type": type_of(machine), "all": ""}[scope]
 
 
 def _key(recipe: Recipe, name: str, machine: str) -> str:

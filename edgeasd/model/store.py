@@ -25,7 +25,7 @@ from edgeasd.detectors.base import State
 from edgeasd.errors import EdgeasdError
 from edgeasd.features.base import Feature
 from edgeasd.model.calibration import Calibration
-from edgeasd.model.disk import Bytes, locked, write_atomically
+from edgeasd.model.disk import Bytes, locked, nearest_existing, write_atomically
 from edgeasd.model.examples import Baseline, Example
 from edgeasd.model.model import Model
 from edgeasd.model.probe import drifted, probe
@@ -79,7 +79,7 @@ def has_model(folder: Path) -> bool:
 
 def check_destination(folder: Path) -> None:
     """Raise now if `save_model` would refuse this folder, rather than after training."""
-    existing = next(path for path in (folder, *folder.absolute().parents) if os.path.lexists(path))
+    existing = nearest_existing(folder)
     if not existing.is_dir():
         raise EdgeasdError(f"{existing}: not a folder; a model is a folder")
     if not os.access(existing, os.W_OK | os.X_OK):

@@ -39,13 +39,11 @@ class Deafness:
     """A window that held no sound from a working microphone."""
 
     fault: str
-    source: str
-    offset_s: float
 
 
 def observe(model: Model, window: Window) -> Observation | Deafness:
     if window.fault:
-        return Deafness(window.fault, window.source, window.offset_s)
+        return Deafness(window.fault)
     example = model.extract(window)
     verdict = model.judge(example)
     comparison = model.profile.compare(example)

@@ -70,11 +70,12 @@ def load_config(
 def _from_file(path: Path) -> dict[str, Any]:
     # A section whose lines are all commented out reads as null.
     data = {key: value for key, value in read_yaml(path).items() if value is not None or key not in SECTIONS}
+    defaults = Config()
     for key, value in data.items():
         if key in SECTIONS and not isinstance(value, dict):
             raise EdgeasdError(f"{path}: {key}: expected indented lines of 'key: value' below it")
         if section := next(
-            (name for name in SECTIONS if key in type(getattr(Config(), name)).model_fields), None
+            (name for name in SECTIONS if key in type(getattr(defaults, name)).model_fields), None
         ):
             raise EdgeasdError(f"{path}: '{key}' belongs under '{section}:', indented")
     validate(Config, data, path)

@@ -142,7 +142,7 @@ class Daemon:
     def _deaf(self, fault: str) -> None:
         self.window = self.level_dbfs = None
         if self.monitor:
-            self._publish(self.monitor.step(Deafness(fault, self.hearing.capture.source, 0.0)))
+            self._publish(self.monitor.step(Deafness(fault)))
         else:
             self._publish(self.announcer.incidents.microphone(fault))
 

@@ -16,6 +16,7 @@ from typing import Literal
 from edgeasd.audio.microphone import CARDS
 from edgeasd.errors import EdgeasdError
 from edgeasd.model import store
+from edgeasd.model.disk import nearest_existing
 from edgeasd.model.recipe import load_recipe
 from edgeasd.outputs.broker import CONNECT_S, Broker, Connection, Message
 from edgeasd.outputs.control import Control, Listening, NotRunningError, Reply
@@ -51,10 +52,6 @@ def examine(config: Config) -> Iterator[Finding]:
     yield _disk(config, instance)
 
 
-def _existing(path: Path) -> Path:
-    return next(each for each in (path, *path.absolute().parents) if os.path.lexists(each))
-
-
 def _permissions(config: Config, instance: Instance) -> Iterator[Finding]:
     user, findings = f"user {os.getuid()}", []
     with suppress(KeyError):
@@ -69,7 +66,7 @@ def _permissions(config: Config, instance: Instance) -> Iterator[Finding]:
         group = grp.getgrgid(closed[0].stat().st_gid).gr_name
         remedy = f"sudo adduser {user} {group}, then log in again"
         findings.append(Finding("permissions", "fail", f"{user} may not open {closed[0]}", remedy))
-    if not os.access(folder := _existing(instance.folder.path), os.W_OK | os.X_OK):
+    if not os.access(folder := nearest_existing(instance.folder.path), os.W_OK | os.X_OK):
         remedy = (
             f"give {user} the folder, choose another --state-dir, or check that the disk is not read-only"
         )
@@ -181,7 +178,7 @@ def _model(config: Config, instance: Instance) -> Finding:
 
 
 def _disk(config: Config, instance: Instance) -> Finding:
-    folder = _existing(instance.folder.path)
+    folder = nearest_existing(instance.folder.path)
     free_mb = shutil.disk_usage(folder).free / 1e6
     message = f"{free_mb:,.0f} MB free in {folder}"
     if free_mb < NEEDED_MB:

@@ -2,7 +2,6 @@
 
 import base64
 import hashlib
-import os
 import tempfile
 import time
 from pathlib import Path
@@ -11,6 +10,7 @@ import jinja2
 
 import edgeasd
 from edgeasd.errors import EdgeasdError
+from edgeasd.model.disk import write_atomically
 from edgeasd.outputs import wording
 from edgeasd.outputs.terminal import clock, printable
 from edgeasd.web.timeline import KIND_TITLES
@@ -64,12 +64,9 @@ def write_page(path: Path, template: str, **values: object) -> None:
         f"style-src {_digest(style)}; script-src {_digest(script)}"
     )
     page = render(template, style=style, script=script, policy=policy, written_s=time.time(), **values)
-    partial = path.with_name(f".report-{os.getpid()}.partial")
     try:
-        partial.write_text(page, "utf-8")
-        partial.replace(path)
+        write_atomically(path, page.encode())
     except OSError as error:
-        partial.unlink(missing_ok=True)
         raise EdgeasdError(f"{path}: cannot write the report: {error.strerror}") from error
 
 
