@@ -19,6 +19,8 @@ class Tally:
 
     sensitivity: float
     windows: int = 0
+    over: int = 0
+    """Windows over the threshold, those of a stopped machine included."""
     anomalous: int = 0
     deaf: int = 0
     raised: Counter[str] = field(default_factory=Counter)
@@ -28,6 +30,7 @@ class Tally:
     def count(self, event: Event) -> None:
         if isinstance(event, WindowEvent):
             self.windows += 1
+            self.over += event.score > event.threshold
             self.anomalous += event.anomalous
         elif isinstance(event, AlertEvent) and event.status == "raised":
             self.raised[event.kind] += 1

@@ -13,7 +13,7 @@ def _alerts(tally: Tally) -> str:
 
 
 def summary(tally: Tally) -> str:
-    parts = [f"{counted(tally.windows, 'window')} scored, {tally.anomalous:,} over the threshold."]
+    parts = [f"{counted(tally.windows, 'window')} scored, {tally.over:,} over the threshold."]
     if tally.deaf:
         parts.append(f"{counted(tally.deaf, 'window')} held no usable sound.")
     parts.append(f"Alerts: {_alerts(tally)}.")
@@ -30,7 +30,7 @@ def sensitivity_table(tallies: Sequence[Tally]) -> str:
         rows.append(
             (
                 f"{tally.sensitivity:g}{' (set)' * (tally is tallies[0])}",
-                f"{tally.anomalous:,} of {tally.windows:,}",
+                f"{tally.over:,} of {tally.windows:,}",
                 _alerts(tally),
                 f"{PurePath(first.source or '').name} {clock(first.offset_s or 0)}" if first else "-",
             )

@@ -68,11 +68,11 @@ class Terminal:
         half = BAR_CELLS // 2
         filled = round(min(max(event.score / event.threshold, 0), 2) * half)
         cells = "#" * filled + "." * (BAR_CELLS - filled)
-        verdict = "anomalous" if event.anomalous else "normal"
+        verdict = "anomalous" if event.anomalous else event.condition
         self._print(
             f"{stamp}{cells[:half]}|{cells[half:]}  score {event.score:6.2f} / {event.threshold:.2f}"
             f"  {event.level_dbfs:6.1f} dBFS  {verdict}",
-            "yellow" if event.anomalous else "",
+            "" if verdict == "normal" else "yellow",
         )
 
     def _print(self, text: str, style: str) -> None:

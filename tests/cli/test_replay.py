@@ -95,6 +95,15 @@ def test_silence_is_never_called_normal(replay, tmp_path):
     assert [(event["type"], event["kind"]) for event in events(done)] == [("alert", "microphone")]
 
 
+def test_a_stopped_machine_and_a_changed_level_are_not_printed_as_normal(replay, tmp_path):
+    room = 1e-3 * np.random.default_rng(0).standard_normal(16_000 * 20)
+    soundfile.write(tmp_path / "take.wav", np.concatenate([2 * pump(20, 4), room]), 16_000)
+    done = replay(tmp_path)
+    verdicts = [line.split()[-1] for line in done.stdout.splitlines() if "dBFS" in line]
+    assert verdicts == ["level", "level", "stopped", "stopped"]
+    assert "4 windows scored, 2 over the threshold" in done.stderr
+
+
 def test_any_number_of_cores_gives_the_same_events(replay, pump_files):
     files = [pump_files / name for name in ("train.wav", "faulty.wav", "train.wav", "faulty.wav")]
     one, three = (
