@@ -3,6 +3,8 @@
 Each check takes samples as the device gave them, and gives the fault as part of a sentence.
 """
 
+from dataclasses import dataclass
+
 import numpy as np
 
 from edgeasd.audio.window import Array
@@ -11,8 +13,6 @@ SLICE_S = 0.1
 DEAD_CHANNEL_DB = 20.0
 CLIPPED_SHARE = 0.1
 MAX_PEAK = 100.0
-HISS_DBFS = -60.0
-"""A card's own noise is below this."""
 DROP_OUT_S = 0.004
 DROPPED_SHARE = 0.003
 """Of a window. Less than this is lost without moving its score."""
@@ -122,19 +122,42 @@ def _spectrum(samples: Array, rate_hz: int) -> tuple[Array, Array]:
     return hz.astype(np.float32), (2 * power / (len(samples) * (taper @ taper))).astype(np.float32)
 
 
-def _is_hiss(hz: Array, power: Array) -> bool:
+@dataclass(frozen=True)
+class _Hiss:
     """Faint and white. Even a quiet room is much louder at low frequencies than at high ones."""
-    if power.sum() > 10 ** (HISS_DBFS / 10):
-        return False
-    bands = np.split(power, np.searchsorted(hz, np.geomspace(100, min(7_000, 0.9 * hz[-1]), 7)))[1:-1]
-    floors = [np.median(band) for band in bands if len(band)]
-    return bool(floors and max(floors) <= 5 * min(floors))
+
+    below_dbfs: float
+    uneven: float
+    """The most by which the median powers of six octaves differ."""
+    tone: float
+    """The most by which any one frequency stands above them."""
+
+    def fits(self, hz: Array, power: Array) -> bool:
+        if power.sum() > 10 ** (self.below_dbfs / 10):
+            return False
+        bands = np.split(power, np.searchsorted(hz, np.geomspace(100, min(7_000, 0.9 * hz[-1]), 7)))[1:-1]
+        floors, peaks = ([of(band) for band in bands if len(band)] for of in (np.median, np.max))
+        return bool(floors and max(peaks) / self.tone <= max(floors) <= self.uneven * min(floors))
+
+    def ends(self, samples: Array, rate_hz: int) -> bool:
+        last = samples[-rate_hz:]
+        return bool(last.var() < 10 ** (self.below_dbfs / 10)) and self.fits(*_spectrum(last, rate_hz))
+
+
+_USUAL_HISS = _Hiss(below_dbfs=-60, uneven=5, tone=np.inf)
+"""A card's own noise, with whatever whine its power supply adds."""
+_PLAIN_HISS = _Hiss(below_dbfs=-45, uneven=2.8, tone=40)
+"""The same at full gain, where only noise that is white to within chance can be told from a machine."""
+
+
+def plain_hiss(samples: Array, rate_hz: int) -> bool:
+    """What no machine sounds like, however faintly it is recorded."""
+    return _PLAIN_HISS.ends(samples, rate_hz)
 
 
 def only_hiss(samples: Array, rate_hz: int) -> bool:
     """What a card gives with no microphone, and also a poor microphone in a silent room."""
-    last = samples[-rate_hz:]
-    return bool(last.var() < 10 ** (HISS_DBFS / 10)) and _is_hiss(*_spectrum(last, rate_hz))
+    return _USUAL_HISS.ends(samples, rate_hz) or plain_hiss(samples, rate_hz)
 
 
 def lost_channel(sound: Array, channel: int, rate_hz: int) -> str | None:
@@ -163,7 +186,9 @@ def mains_hum(samples: Array, rate_hz: int) -> str | None:
             continue
         # A cable picks up the mains frequency itself, while a transformer's core sounds at twice that.
         picked_up = power[lines & (order % 2 == 1)].sum() > hum / 4
-        if (picked_up and hum > 1_000 * rest) or (hum > 9 * rest and _is_hiss(hz[~lines], power[~lines])):
+        if (picked_up and hum > 1_000 * rest) or (
+            hum > 9 * rest and _USUAL_HISS.fits(hz[~lines], power[~lines])
+        ):
             return f"only {mains_hz} Hz mains hum arrives; check the microphone's plug and cable"
     return None
 

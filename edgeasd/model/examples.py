@@ -6,9 +6,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from edgeasd.audio.checks import plain_hiss
 from edgeasd.audio.framing import Framing
 from edgeasd.audio.layout import Layout
-from edgeasd.audio.window import Array, Window
+from edgeasd.audio.window import RATE_HZ, Array, Window
 from edgeasd.detectors.geometry import cover, squared_distances
 from edgeasd.features.base import Feature
 from edgeasd.kernels import beam
@@ -26,6 +27,7 @@ MOST_OF_A_FAULT = 60
 MOST_PINNED = 600
 """An hour and 40 minutes of 10 s windows. Past it the commonest of them go, so a model stays small."""
 LEAST_ROOM = 16
+LEAST_AUDIBLE = 3
 HOSTS, HOSTS_SHARE = 4, 0.25
 """The most windows that synthetic faults are added to, and the share of the recipe's memory for them."""
 HOST_SPACING = 2
@@ -156,6 +158,7 @@ class Baseline:
         """Windows that held no sound from a working microphone."""
         self.first_unusable = ""
         """Where the first of those was, and what was wrong."""
+        self._hiss = 0
         self.dropped: Counter[Reason] = Counter()
         """Windows set aside while thinning."""
         self.recordings = len({example.recording for example in normal})
@@ -168,6 +171,11 @@ class Baseline:
     def channel(self) -> int | None:
         """The channel that it has heard; None if that was mono sound, or not always the same one."""
         return _one_channel(self.examples)
+
+    @property
+    def only_hiss(self) -> bool:
+        """Whether all that it has heard, but for a click or two, is a sound card's own noise."""
+        return self._hiss > LEAST_AUDIBLE > self.heard - self._hiss
 
     def framing(self, channel: int | None = None, machine: str = "") -> Framing:
         """How to cut the next recording. Unless the user names a `channel`, it keeps to the one so far."""
@@ -184,6 +192,8 @@ class Baseline:
             place = f"{heard.source} at {clock(heard.offset_s)}".strip()
             self.first_unusable = self.first_unusable or f"{place}: {heard.fault}"
             return
+        if not label and self.heard - self._hiss < LEAST_AUDIBLE:
+            self._hiss += plain_hiss(heard.samples, RATE_HZ)
         if not label and not (
             aiming and isinstance(heard, Steered) and aiming.hold(window, heard, self.heard)
         ):

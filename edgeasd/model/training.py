@@ -46,6 +46,11 @@ def needed_windows(recipe: Recipe) -> int:
 
 def train(baseline: Baseline, machine: str = "", progress: Callable[[float], None] = lambda _: None) -> Model:
     """`progress` is told the share of the work that is done."""
+    if baseline.only_hiss:
+        raise EdgeasdError(
+            "the sound is only hiss, as a sound card gives without a microphone; "
+            "check the microphone's plug, power and channel, and record while the machine runs"
+        )
     baseline.finish()
     recipe = baseline.recipe
     normal = [example for example in baseline.examples if not example.label and not example.pinned]

@@ -6,6 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.signal import lfilter
 
+from edgeasd.audio.checks import only_hiss, plain_hiss
 from edgeasd.audio.files import find_audio, read_windows
 from edgeasd.audio.framing import Framing, windows
 from edgeasd.audio.window import Block
@@ -116,3 +117,17 @@ def test_a_machine_that_stops_is_not_a_lost_channel():
 def test_no_check_fires_on_real_sound_or_vibration(shared_data, folder):
     files = find_audio([shared_data / folder])
     assert files and not [w.source for file in files for w in read_windows(file, Framing(2)) if w.fault]
+
+
+@given(dbfs=st.integers(-90, -46), rate_hz=st.sampled_from([16_000, 48_000]), seed=st.integers(0, 10**6))
+def test_a_cards_hiss_is_known_at_any_gain_and_a_tone_in_it_is_heard(dbfs, rate_hz, seed):
+    sound = hiss(1, dbfs, rate_hz, seed)
+    assert plain_hiss(sound, rate_hz) and only_hiss(sound, rate_hz)
+    assert not plain_hiss(sound + hum(1, 730, dbfs - 12, (1,), rate_hz), rate_hz)
+
+
+@pytest.mark.parametrize("folder", ["compressor", "speeds", "wear", "mimii", "dcase2020", "drone"])
+def test_a_real_machine_that_is_recorded_faintly_is_not_hiss(shared_data, folder):
+    heard = (w for file in find_audio([shared_data / folder]) for w in read_windows(file, Framing(5)))
+    found = [plain_hiss(0.003 * w.samples / w.samples.std(), 16_000) for w in heard if not w.fault]
+    assert found and not any(found)

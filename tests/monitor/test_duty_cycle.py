@@ -141,6 +141,13 @@ def test_loud_hiss_in_place_of_the_machine_is_not_learned():
     assert Played(model, room(60, 1, 6)).raised
 
 
+@pytest.mark.parametrize("below_db", [22, 46])
+def test_a_recording_without_a_microphone_trains_nothing(below_db):
+    with pytest.raises(EdgeasdError, match="only hiss"):
+        train(heard(np.r_[healthy(10), room(120, below_db=below_db)]))
+    assert train(heard(10 ** (-below_db / 20) * healthy(120))).summary.windows == 12
+
+
 def test_a_fault_in_a_machine_that_has_become_quieter_is_no_pause_or_stop():
     for model in (cycling(), learned()):
         assert Played(model, 0.1 * faulty(60)).summary == [ALARM]

@@ -129,9 +129,10 @@ def test_a_much_deafer_model_takes_over_only_if_the_user_insists(pump):
     assert pump.model_id != good and not pump.health.problems
 
 
-def test_a_microphone_that_dies_while_it_learns_is_not_learned(site):
+@pytest.mark.parametrize("below_db", [38, 22], ids=["usual gain", "full gain"])
+def test_a_microphone_that_dies_while_it_learns_is_not_learned(site, below_db):
     pump = site(learning={"hours": 120 / 3600, "window_s": 2})
-    health = pump.hear(room(130, 1, 38))
+    health = pump.hear(room(130, 1, below_db))
     assert (health.state, health.learning.heard_s) == ("learning", 0) and "hiss" in health.message
     pump.hear("healthy", 70)
     health = pump.hear("hiss", 70)
