@@ -5,9 +5,10 @@ set -eu
 usage() {
     cat <<END
 Usage: sudo $0 [NAME...] [--mqtt URL] [--device NAME]   install or upgrade, and start each machine NAME
+       sudo $0 --dashboard [--mqtt URL]                 the same, and start the dashboard; it needs no NAME
        sudo $0 --uninstall [--purge]                    remove; --purge also deletes configs, models, history
 
-  --mqtt, --device  are written into the config of a new machine; an existing config is never changed
+  --mqtt, --device  are written into a new config; an existing config is never changed
   --root DIR        installs below DIR, and neither installs Debian packages nor starts anything
   EXTRAS=torch      after sudo, adds what the neural recipes need; upgrades keep it until you give EXTRAS=
 END
@@ -19,7 +20,7 @@ fail() {
 }
 
 source=$(cd "$(dirname "$0")/.." && pwd)
-root='' names='' mqtt='' device='' action=install purge=''
+root='' names='' mqtt='' device='' dashboard='' action=install purge=''
 while [ $# -gt 0 ]; do
     case $1 in
     --root | --mqtt | --device) [ $# -gt 1 ] || fail "$1 needs a value" ;;
@@ -28,6 +29,7 @@ while [ $# -gt 0 ]; do
     --root) root=$(realpath -m "$2") && shift ;;
     --mqtt) mqtt=$2 && shift ;;
     --device) device=$2 && shift ;;
+    --dashboard) dashboard=yes ;;
     --uninstall) action=uninstall ;;
     --purge) purge=yes ;;
     -h | --help) usage && exit ;;
@@ -39,17 +41,19 @@ while [ $# -gt 0 ]; do
 done
 [ -n "$root" ] || [ "$(id -u)" = 0 ] || fail "run this with sudo"
 [ -n "$root" ] || [ -d /run/systemd/system ] || fail "systemd is not running here; use 'edgeasd run' directly"
-[ "$action" = install ] || [ -z "$names" ] ||
+[ "$action" = install ] || [ -z "$names$dashboard" ] ||
     fail "--uninstall removes every machine; to stop one: systemctl disable --now edgeasd@NAME"
 [ "$action" = uninstall ] || [ -z "$purge" ] || fail "--purge goes with --uninstall"
 
 opt=$root/opt/edgeasd etc=$root/etc/edgeasd units=$root/etc/systemd/system
-users=$root/etc/sysusers.d/edgeasd.conf command=$root/usr/local/bin/edgeasd
+users=$root/etc/sysusers.d/edgeasd.conf command=$root/usr/local/bin/edgeasd plant=$etc/plant.yml
 umask 022
 
 live() { [ -n "$root" ] || "$@"; }
 
 setup() { "$release/bin/python" -I -m edgeasd.service.setup "$root/var/lib/edgeasd" "$@"; }
+
+check() { [ ! -e "$1" ] || setup topic "$1" >/dev/null || fail "the new version refuses $1, so nothing was changed"; }
 
 uninstall() {
     live systemctl stop 'edgeasd@*.service' 'edgeasd-dashboard*.service'
@@ -101,10 +105,9 @@ build() {
     "$release/bin/python" -m pip install --quiet --disable-pip-version-check "$source${extras:+[$extras]}"
     "$release/bin/python" -I -c 'import edgeasd.service.main' || fail "the new version cannot run here, so nothing was changed"
     for unit in "$units"/*.wants/edgeasd@*.service; do
-        config=$etc/$(basename "${unit##*@}" .service).yaml
-        [ ! -e "$config" ] || setup topic "$config" >/dev/null ||
-            fail "the new version refuses $config, so nothing was changed"
+        check "$etc/$(basename "${unit##*@}" .service).yaml"
     done
+    check "$plant"
 }
 
 configure() {
@@ -120,10 +123,16 @@ configure() {
         (umask 077 && setup write "$config" "$source/config.yaml" "$mqtt" "$device")
         [ "$(id -u)" != 0 ] || chown "$(awk -F: '$1 == "edgeasd" { print $3 }' "$root/etc/passwd")" "$config"
     done
+    [ -z "$dashboard" ] || [ -e "$plant" ] || (umask 077 && setup write "$plant" "$source/systemd/plant.yml" "$mqtt" '')
+}
+
+start() {
+    systemctl ${root:+--root="$root"} --quiet enable "$1"
+    live systemctl start "$1"
 }
 
 install() {
-    if [ -z "$names" ] && [ ! -e "$opt/venv" ]; then
+    if [ -z "$names$dashboard" ] && [ ! -e "$opt/venv" ]; then
         usage >&2
         fail "name the machine, as in: sudo $0 pump1"
     fi
@@ -141,8 +150,7 @@ install() {
     find "$opt" -maxdepth 1 -name 'release-*' ! -name "$(basename "$release")" -exec rm -rf {} +
     echo "$("$command" --version) is installed${extras:+, with $extras}."
     for name in $names; do
-        systemctl ${root:+--root="$root"} --quiet enable "edgeasd@$name.service"
-        live systemctl start "edgeasd@$name.service"
+        start "edgeasd@$name.service"
         cat <<END
 
 $name
@@ -152,12 +160,15 @@ $name
   alerts    $(setup topic "$etc/$name.yaml")
 END
     done
-    cat <<END
-
-dashboard
-  start     sudo systemctl enable --now edgeasd-dashboard
-  password  sudo cat /var/lib/edgeasd-dashboard/password
-END
+    printf '\ndashboard\n'
+    if [ -n "$dashboard" ]; then
+        start edgeasd-dashboard.service
+        echo "  settings  $plant, then: sudo systemctl restart edgeasd-dashboard"
+    else
+        echo '  start     sudo systemctl enable --now edgeasd-dashboard'
+    fi
+    echo '  open      http://127.0.0.1:8750/'
+    echo '  password  sudo cat /var/lib/edgeasd-dashboard/password'
 }
 
 $action

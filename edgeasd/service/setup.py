@@ -17,7 +17,7 @@ from edgeasd.state.folder import SYSTEM_ROOT, StateFolder
 
 
 def write_config(path: Path, state: StateFolder, template: Path, mqtt: str, device: str) -> None:
-    """A machine that has run here before keeps the name that it had."""
+    """Sets what the template has a line for. A machine that has run here before keeps its name."""
     load_config(name=state.name(), mqtt=mqtt or None, device=device or None)
     text = template.read_text()
     settings = {

@@ -93,6 +93,22 @@ def test_install_upgrade_and_uninstall(install, tmp_path):
     assert install("--uninstall", "--purge").returncode == 0 and not config.parent.exists()
 
 
+def test_a_computer_without_a_machine_gets_the_plants_dashboard(install, tmp_path):
+    plant, wants = tmp_path / "root/etc/edgeasd/plant.yml", tmp_path / "root/etc/systemd/system"
+    assert "name the machine" in install().stderr
+    done = install("--dashboard", "--mqtt", "mqtt://broker")
+    assert done.returncode == 0 and str(plant) in done.stdout, done.stderr
+    assert [path.name for path in wants.glob("*.wants/*")] == ["edgeasd-dashboard.service"]
+    assert load_config(plant).mqtt.url == "mqtt://broker" and plant.stat().st_mode & 0o777 == 0o600
+
+    plant.write_text(re.sub(r"# (?=\w+: \S)", "", plant.read_text()))
+    assert install("--dashboard", "--mqtt", "mqtt://other").returncode == 0
+    found = load_config(plant)
+    assert (found.mqtt.url, found.mqtt.username, len(found.notify)) == ("mqtt://broker", "desk", 1)
+    plant.write_text("notfy: []\n")
+    assert "did you mean 'notify'" in install().stderr
+
+
 def test_a_machine_whose_config_was_deleted_keeps_its_name(install, tmp_path):
     (state := tmp_path / "root/var/lib/edgeasd/pump1").mkdir(parents=True)
     (state / "machine.json").write_text('{"format": 1, "name": "pump1-bb2352"}')

@@ -11,6 +11,15 @@ from tests.system.image import PROJECT
 from tests.system.machine import VirtualMachine
 
 STATE, CONFIG, UNIT = "/var/lib/edgeasd/pump1", "/etc/edgeasd/pump1.yaml", "edgeasd@pump1"
+DASHBOARD, PLANT = "edgeasd-dashboard", "/etc/edgeasd/plant.yml"
+WEBHOOK = """python3 -uc "
+from http.server import BaseHTTPRequestHandler, HTTPServer
+class Hook(BaseHTTPRequestHandler):
+    def do_POST(self):
+        print(self.rfile.read(int(self.headers['Content-Length'])))
+        self.send_response(200)
+        self.end_headers()
+HTTPServer(('127.0.0.1', 8099), Hook).serve_forever()" """
 READ_HISTORY = f"""/opt/edgeasd/venv/bin/python -I -c "
 import json, pathlib, time
 from edgeasd.state.folder import StateFolder
@@ -57,10 +66,10 @@ def test_an_upgrade_keeps_the_name_the_model_and_the_history(vm):
     fingerprint = f"cat {STATE}/model/* {CONFIG} | sha256sum"
     files, before = vm.run(fingerprint), scores(vm)
 
-    said = vm.run("/mnt/systemd/install.sh pump1 pump2 --device pump2 --mqtt mqtt://127.0.0.1")
+    said = vm.run("/mnt/systemd/install.sh pump1 pump2 --device pump2 --mqtt mqtt://127.0.0.1 --dashboard")
     assert f"edgeasd/{vm.name}/alert" in said and "edgeasd/pump2/alert" in said
-    assert vm.unit("edgeasd@pump2", "ActiveState") == "active"
-    vm.run("systemctl disable --now edgeasd@pump2")
+    assert vm.unit("edgeasd@pump2", "ActiveState") == vm.unit(DASHBOARD, "ActiveState") == "active"
+    vm.run(f"systemctl disable --now edgeasd@pump2 {DASHBOARD}")
 
     hears_a_healthy_machine(vm)
     assert vm.run(fingerprint) == files and scores(vm) == pytest.approx(before, rel=1e-4) and before
@@ -75,12 +84,26 @@ def test_the_hardened_unit_hears_a_fault(vm):
     assert vm.run("find /var/cache/edgeasd/pump1 -name checksum")
 
 
-def test_the_dashboard_starts_and_makes_its_password(vm):
-    vm.run("systemctl start edgeasd-dashboard")
+def test_the_dashboard_starts_without_settings_and_makes_its_password(vm):
+    vm.run(f"mv {PLANT} /root; systemctl start {DASHBOARD}")
     vm.until(lambda: not vm.attempt("test -s /var/lib/edgeasd-dashboard/password")[1], "password")
     fetch = "python3 -c \"import urllib.request as r; print(r.urlopen('http://127.0.0.1:8750').read())\""
     vm.until(lambda: vm.name in vm.attempt(fetch)[0], "page")
-    vm.run("systemctl stop edgeasd-dashboard")
+    vm.run(f"systemctl stop {DASHBOARD}; mv /root/plant.yml {PLANT}")
+
+
+def test_both_units_notify_a_webhook(vm):
+    def notified(words):
+        vm.until(lambda: words in vm.run("cat /run/notified"), f"notification with '{words}'")
+
+    vm.run(f": >/run/notified; systemd-run -u webhook -p StandardOutput=append:/run/notified {WEBHOOK}")
+    vm.run(f"echo 'notify: [json://127.0.0.1:8099]' | tee -a {CONFIG} {PLANT}; systemctl restart {UNIT}")
+    notified(raises_and_clears_an_alert(vm))
+    vm.run(f"systemctl stop {UNIT}; sed -i '$d' {CONFIG}; systemctl start {DASHBOARD}")
+    notified(f"{vm.name} is not reporting")
+    vm.run(f"systemctl start {UNIT}")
+    notified(f"{vm.name} is reporting again")
+    vm.run(f"systemctl stop {DASHBOARD} webhook")
 
 
 def test_a_removed_sound_card_is_an_alert_until_it_is_back(vm):
