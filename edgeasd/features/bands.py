@@ -53,11 +53,14 @@ class Bands(Frames):
         return np.tile(self.corners_hz[2:].round(), 1 + self.deltas)
 
     def bank(self) -> Doubles:
-        away = filterbanks.bins_hz(self.fft_samples) - self.centres_hz[:, None]
+        bins_hz = filterbanks.bins_hz(self.fft_samples)
         # No slope is steeper than one bin, so no band falls between two bins.
-        widths = np.maximum(np.diff(self.corners_hz), RATE_HZ / self.fft_samples)[:, None]
-        weights = np.maximum(0, 1 + np.minimum(away / widths[:-1], -away / widths[1:]))
-        return np.asarray(weights / weights.sum(axis=1, keepdims=True))
+        widths = np.maximum(np.diff(self.corners_hz), RATE_HZ / self.fft_samples)
+        weights = np.empty((self.bands, len(bins_hz)))
+        for row, centre_hz, below, above in zip(weights, self.centres_hz, widths, widths[1:], strict=False):
+            row[:] = np.interp(bins_hz - centre_hz, [-below, 0, above], [0, 1, 0])
+            row /= row.sum()
+        return weights
 
 
 class OverTime(Feature):

@@ -86,13 +86,12 @@ def fft_tables(fft_size: int) -> tuple[Array, Indices]:
 def _pack(bank: Doubles) -> tuple[Indices, Array]:
     """Each group's first bin and number of bins, and the weights as (bins of every group, `_GROUP`)."""
     spans, weights = [], [np.zeros((0, _GROUP))]
-    padded = np.pad(bank, ((0, -len(bank) % _GROUP), (0, 0)))
-    for first in range(0, len(padded), _GROUP):
-        group = padded[first : first + _GROUP]
+    for first in range(0, len(bank), _GROUP):
+        group = bank[first : first + _GROUP]
         used = np.flatnonzero(group.any(axis=0))
         start, stop = (used[0], used[-1] + 1) if len(used) else (0, 0)
         spans.append((start, stop - start))
-        weights.append(group[:, start:stop].T)
+        weights.append(np.pad(group[:, start:stop].T, ((0, 0), (0, _GROUP - len(group)))))
     return np.array(spans, np.int64).reshape(-1, 2), np.ascontiguousarray(np.vstack(weights), np.float32)
 
 

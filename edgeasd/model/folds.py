@@ -1,7 +1,7 @@
 """Scoring each training window by a model that has not heard it, nor most of its neighbours in time."""
 
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -17,10 +17,8 @@ from edgeasd.model.recipe import Recipe
 class HeldOut:
     raw: NDArray[np.float64]
     """(examples, detectors)."""
-    folds: NDArray[np.intp]
-    """(examples,): the fold that held each one out."""
     stages: dict[int, dict[str, Fitted]]
-    """By fold."""
+    """For each example that was asked for, by its index: the stages that were fitted without it."""
 
 
 def hold_out(
@@ -28,6 +26,7 @@ def hold_out(
     examples: Sequence[Example],
     modes: Sequence[int] | None = None,
     progress: Callable[[float], None] = lambda _: None,
+    keep_stages: Collection[int] = (),
 ) -> HeldOut:
     """Each mode of each machine is cut into contiguous blocks, so no fold takes a whole mode away."""
     members = defaultdict(list)
@@ -39,17 +38,17 @@ def hold_out(
         blocks.sort(key=len)
         for block, part in zip(blocks, np.array_split(indices, len(blocks)), strict=True):
             block += part.tolist()
-    held = HeldOut(np.empty((len(examples), len(recipe.detectors))), np.empty(len(examples), np.intp), {})
+    held = HeldOut(np.empty((len(examples), len(recipe.detectors))), {})
     for fold, block in enumerate(blocks):
         if block:
-            held.folds[block], left_out = fold, set(block)
-            held.stages[fold] = fit_stages(recipe, [e for i, e in enumerate(examples) if i not in left_out])
-            pipelines = {
-                m: Pipeline(recipe, held.stages[fold], m) for m in by_machine(examples[i] for i in block)
-            }
+            left_out = set(block)
+            stages = fit_stages(recipe, [e for i, e in enumerate(examples) if i not in left_out])
+            held.stages.update(dict.fromkeys(left_out.intersection(keep_stages), stages))
+            pipelines = {m: Pipeline(recipe, stages, m) for m in by_machine(examples[i] for i in block)}
             for i in block:
                 held.raw[i] = [
                     score.value for score in pipelines[examples[i].machine].scores(examples[i]).values()
                 ]
+            del stages, pipelines  # before the next fold is fitted beside them
         progress((fold + 1) / (len(blocks) + 1))
     return held

@@ -130,6 +130,7 @@ def check_destination(folder: Path) -> None:
 def save_model(folder: Path, model: Model, baseline: Baseline) -> None:
     """Write a model with the baseline that retraining needs, replacing the one in `folder`."""
     check_destination(folder)
+    probed = probe(model)  # first, so that its memory is free again before the files are made
     contents: dict[str, Bytes] = {}
 
     def add(stem: str, suffix: str, data: Bytes) -> str:
@@ -152,7 +153,7 @@ def save_model(folder: Path, model: Model, baseline: Baseline) -> None:
         summary=model.summary,
         recipe=model.recipe,
         calibration=model.calibration,
-        probe=probe(model),
+        probe=probed,
         states=states,
         baseline=add("baseline", "npz", buffer.getbuffer()),
         sha256={name: hashlib.sha256(data).hexdigest() for name, data in contents.items()},

@@ -69,7 +69,8 @@ def train(baseline: Baseline, machine: str = "", progress: Callable[[float], Non
         raise EdgeasdError(f"there is no normal sound of the machine '{machine}'")
 
     mode_of = {e: int(mode) for g in groups.values() for e, mode in zip(g, mode_labels(g), strict=True)}
-    held = hold_out(recipe, kept, [mode_of[example] for example in kept], progress)
+    trials = _trials(baseline, kept, machine)
+    held = hold_out(recipe, kept, [mode_of[example] for example in kept], progress, [i for i, _ in trials])
     calibration = calibrate(recipe, kept, held.raw)
     accepted = [example for example in baseline.examples if example.pinned and example.machine == machine]
     states = fit_stages(recipe, kept)
@@ -93,7 +94,7 @@ def train(baseline: Baseline, machine: str = "", progress: Callable[[float], Non
     states |= fit_faults(recipe, [*kept, *(example for example in baseline.examples if example.label)])
     model = Model(recipe, states, calibration, summarise(baseline, kept, aside, calibration), machine)
     model = _with_accepted(model, groups[machine], accepted)
-    summary = with_findings(model.summary, model.duty_cycle, _faintest(model, baseline, kept, held))
+    summary = with_findings(model.summary, model.duty_cycle, _faintest(model, trials, held))
     progress(1.0)
     return replace(model, summary=summary)
 
@@ -126,18 +127,24 @@ def _with_accepted(model: Model, normal: Sequence[Example], accepted: Sequence[E
     return replace(model, states=states)
 
 
+def _trials(baseline: Baseline, kept: Sequence[Example], machine: str) -> list[tuple[int, list[Example]]]:
+    """For each window that synthetic faults were added to: the nearest index in `kept`, and the mixtures."""
+    own = [index for index, example in enumerate(kept) if example.machine == machine]
+    synthetic = [e for e in baseline.examples if e.synthetic and e.machine == machine]
+    return [
+        (min(own, key=lambda index: abs(kept[index].position - position)), list(group))
+        for position, group in groupby(synthetic, lambda example: example.position)
+    ]
+
+
 def _faintest(
-    model: Model, baseline: Baseline, kept: Sequence[Example], held: HeldOut
+    model: Model, trials: Sequence[tuple[int, list[Example]]], held: HeldOut
 ) -> dict[str, Faintest]:
     """Each synthetic fault is scored by the fold that had not heard the window that it was added to."""
     cycle, scored, limits = model.duty_cycle, [], []
-    own = [index for index, example in enumerate(kept) if example.machine == model.machine]
-    synthetic = [e for e in baseline.examples if e.synthetic and e.machine == model.machine]
-    for position, group in groupby(synthetic, lambda example: example.position):
-        examples = list(group)
+    for index, examples in trials:
         if not (phase := cycle.phase(examples[0])).off and not (phase.partial and cycle.pauses):
-            nearest = min(own, key=lambda index: abs(kept[index].position - position))
-            unheard = replace(model, states={**model.states, **held.stages[held.folds[nearest]]})
+            unheard = replace(model, states={**model.states, **held.stages[index]})
             scored += [(e.label, e.added_db, unheard.judge(e).score) for e in examples]
             limits.append(cycle.slow_test[phase.mode].score)
     return faintest_faults(scored, max(limits, default=0) + WARNING_MARGIN)

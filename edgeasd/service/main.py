@@ -1,6 +1,5 @@
 """The daemon as a process: logging, signals and a prompt end."""
 
-import ctypes
 import logging
 import os
 import signal
@@ -13,11 +12,11 @@ from edgeasd.errors import EdgeasdError
 from edgeasd.kernels.jit import compiled_any
 from edgeasd.outputs.background import Background
 from edgeasd.outputs.terminal import JsonLines, Terminal, printable
+from edgeasd.service import heap
 from edgeasd.service.config import Config
 from edgeasd.service.daemon import Daemon
 
 LOOP_END_S = 0.8
-M_MMAP_THRESHOLD = -3
 RESTARTED = "EDGEASD_RESTARTED"
 
 log = logging.getLogger("edgeasd")
@@ -36,8 +35,7 @@ def _shed_compiler() -> None:
 
 def run(config: Config, config_file: Path | None, as_json: bool) -> NoReturn:
     os.umask(0o027)  # recordings may hold speech
-    # Left alone, glibc raises this limit as it goes, and buffers of sound then leave holes in the heap.
-    ctypes.CDLL(None).mallopt(M_MMAP_THRESHOLD, 128 * 1024)
+    heap.return_large_blocks()
     handler = logging.StreamHandler()
     handler.setFormatter(_Plain())
     log.addHandler(handler)
@@ -50,7 +48,7 @@ def run(config: Config, config_file: Path | None, as_json: bool) -> NoReturn:
     terminal = JsonLines() if as_json else Terminal(live=True, windows=windows)
     daemon = Daemon(config, Background(terminal, "Printing events"), config_file=config_file)
     _shed_compiler()
-    ctypes.CDLL(None).malloc_trim(0)
+    heap.trim()
 
     # The loop has a thread of its own, so that a signal is obeyed in time whatever the loop is doing.
     wait, wake = os.pipe()

@@ -84,6 +84,28 @@ def test_the_hardened_unit_hears_a_fault(vm):
     assert vm.run("find /var/cache/edgeasd/pump1 -name checksum")
 
 
+def test_the_hardened_unit_learns_on_site_and_takes_feedback(vm):
+    def takes_over(version):
+        vm.wait(vm.name, "health", model_version=version, training=False, problems=[])
+
+    vm.subscribe()
+    vm.run("edgeasd relearn --name pump1")
+    vm.until(
+        lambda: any(e["learning"]["can_finish"] for e in vm.events(vm.name, "health", state="relearning")),
+        "minute of learning",
+    )
+    vm.run("edgeasd finish-learning --name pump1")
+    takes_over(2)
+    vm.play("faulty")
+    alert = vm.wait(vm.name, "alert", kind="anomaly", status="raised")
+    vm.play("healthy")
+    vm.run(f"edgeasd normal {alert['id']} --name pump1")
+    takes_over(3)
+    assert "killed" not in vm.run(f"journalctl -u {UNIT}")
+    vm.run("edgeasd rollback 1 --name pump1")
+    hears_a_healthy_machine(vm)
+
+
 def test_the_dashboard_starts_without_settings_and_makes_its_password(vm):
     vm.run(f"mv {PLANT} /root; systemctl start {DASHBOARD}")
     vm.until(lambda: not vm.attempt("test -s /var/lib/edgeasd-dashboard/password")[1], "password")

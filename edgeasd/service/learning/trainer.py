@@ -13,6 +13,7 @@ from edgeasd.model.duty_cycle import unended_pause
 from edgeasd.model.examples import Baseline, set_aside
 from edgeasd.model.model import Model
 from edgeasd.model.training import train
+from edgeasd.service import heap
 from edgeasd.service.learning.feedback import belongs, losses, pinned_for
 from edgeasd.service.learning.jobs import CANDIDATE, EXAMPLES, JOB, OUT_OF_MEMORY, Job
 from edgeasd.service.learning.learner import restore
@@ -87,6 +88,7 @@ def run(state: StateFolder, folder: Path, thinning: int) -> tuple[int, str]:
 
 def _main(state: str, folder: str, thinning: str) -> None:
     os.nice(10)
+    heap.return_large_blocks()
     with suppress(OSError):  # so that the kernel picks this process when memory runs out
         Path("/proc/self/oom_score_adj").write_text("1000")
     status, said = run(StateFolder(Path(state)), Path(folder), int(thinning))
