@@ -13,6 +13,7 @@ RATE_HZ = 16_000
 SILENCE_DBFS = -200.0
 
 Array = NDArray[np.float32]
+Doubles = NDArray[np.float64]
 
 
 @dataclass(frozen=True)

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
-from edgeasd.audio.window import Array
+from edgeasd.audio.window import Array, Doubles
 
 MAX_FRAMES = 40_000
 FRAMES_PER_COMPONENT = 250
@@ -29,8 +29,6 @@ STATISTICS = f"""{LOG_DENSITIES}
     first = Gemm<transA=1>(posteriors, z)
 """
 """Baum-Welch statistics: `counts` (K,), also as `zeroth` (K, 1), and `first` (K, D)."""
-
-Doubles = NDArray[np.float64]
 
 
 @dataclass(frozen=True)

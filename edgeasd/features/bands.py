@@ -6,11 +6,10 @@ from typing import ClassVar, Literal, Self
 import numpy as np
 from pydantic import Field, SerializeAsAny, model_validator
 
-from edgeasd.audio.window import RATE_HZ, Array, Window
+from edgeasd.audio.window import RATE_HZ, Array, Doubles, Window
 from edgeasd.errors import EdgeasdError
 from edgeasd.features import filterbanks
 from edgeasd.features.base import Feature, Shape
-from edgeasd.features.filterbanks import Doubles
 from edgeasd.features.pooled import sorted_frames
 from edgeasd.features.spectrum import Count, Frames, FrameSeconds, Hertz, HopSeconds
 from edgeasd.kernels.columns import maxima, means

@@ -6,9 +6,8 @@ from typing import ClassVar, Literal, Self
 import numpy as np
 from pydantic import model_validator
 
-from edgeasd.audio.window import Array, Window
+from edgeasd.audio.window import Array, Doubles, Window
 from edgeasd.features import filterbanks
-from edgeasd.features.filterbanks import Doubles
 from edgeasd.features.mel import Banded, LogMel
 from edgeasd.features.spectrum import Count
 from edgeasd.kernels.fft import Measure

@@ -1,11 +1,8 @@
 """Weights that gather the bins of a spectrum into bands. Each bank is (bands, bins), in float64."""
 
 import numpy as np
-from numpy.typing import NDArray
 
-from edgeasd.audio.window import RATE_HZ
-
-Doubles = NDArray[np.float64]
+from edgeasd.audio.window import RATE_HZ, Doubles
 
 NYQUIST_HZ = RATE_HZ / 2
 

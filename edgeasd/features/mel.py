@@ -5,8 +5,9 @@ from typing import Literal, Self
 import numpy as np
 from pydantic import model_validator
 
+from edgeasd.audio.window import Doubles
 from edgeasd.features import filterbanks
-from edgeasd.features.filterbanks import NYQUIST_HZ, Doubles
+from edgeasd.features.filterbanks import NYQUIST_HZ
 from edgeasd.features.spectrum import Count, Frames, FrameSeconds, Hertz, HopSeconds
 
 

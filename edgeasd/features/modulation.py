@@ -10,10 +10,10 @@ from typing import ClassVar, Literal, Self
 import numpy as np
 from pydantic import Field, model_validator
 
-from edgeasd.audio.window import RATE_HZ, Array, Window
+from edgeasd.audio.window import RATE_HZ, Array, Doubles, Window
 from edgeasd.features import filterbanks
 from edgeasd.features.base import Shape
-from edgeasd.features.filterbanks import NYQUIST_HZ, Doubles
+from edgeasd.features.filterbanks import NYQUIST_HZ
 from edgeasd.features.spectrum import Count, FftSize, FrameSeconds, Hertz, HopSeconds, ShortTime
 from edgeasd.kernels.envelopes import band_pass_energies
 from edgeasd.kernels.fft import Measure

@@ -6,9 +6,8 @@ from typing import Literal
 import numpy as np
 from pydantic import Field
 
-from edgeasd.audio.window import Array, Window
+from edgeasd.audio.window import Array, Doubles, Window
 from edgeasd.features import filterbanks
-from edgeasd.features.filterbanks import Doubles
 from edgeasd.features.spectrum import Frames
 from edgeasd.kernels.linear_prediction import prediction_cepstra, rasta_filtered
 

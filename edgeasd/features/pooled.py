@@ -5,9 +5,8 @@ from typing import ClassVar, Literal, Self
 import numpy as np
 from pydantic import Field, SerializeAsAny, model_validator
 
-from edgeasd.audio.window import Array, Window
+from edgeasd.audio.window import Array, Doubles, Window
 from edgeasd.features.base import Feature, Shape
-from edgeasd.features.filterbanks import Doubles
 from edgeasd.kernels.columns import maxima, moments, ranked
 
 

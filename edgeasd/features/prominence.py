@@ -4,10 +4,9 @@ from typing import ClassVar, Literal
 
 import numpy as np
 
-from edgeasd.audio.window import Array, Window
+from edgeasd.audio.window import Array, Doubles, Window
 from edgeasd.features.bands import Bands, Energy
 from edgeasd.features.base import Feature, Shape
-from edgeasd.features.filterbanks import Doubles
 
 NARROW_BANDS = Bands(frame_s=0.256, hop_s=0.208, bands=512, knee_hz=1500)
 """They are 5 Hz apart at the bottom and 30 Hz at the top."""

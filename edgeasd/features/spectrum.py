@@ -5,12 +5,12 @@ from typing import Annotated, ClassVar, Literal, Self
 
 from pydantic import Field, model_validator
 
-from edgeasd.audio.window import RATE_HZ, Array, Window
+from edgeasd.audio.window import RATE_HZ, Array, Doubles, Window
 from edgeasd.errors import EdgeasdError
 from edgeasd.features import filterbanks
 from edgeasd.features.base import Feature, Shape
 from edgeasd.features.enhance import enhanced
-from edgeasd.features.filterbanks import NYQUIST_HZ, Doubles
+from edgeasd.features.filterbanks import NYQUIST_HZ
 from edgeasd.kernels.columns import standardised, with_deltas
 from edgeasd.kernels.fft import Analyser, Measure
 

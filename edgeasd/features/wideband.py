@@ -6,10 +6,9 @@ from typing import ClassVar, Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from edgeasd.audio.window import RATE_HZ, Array, Window
+from edgeasd.audio.window import RATE_HZ, Array, Doubles, Window
 from edgeasd.features.bands import Bands, Energy, mean_power_db
 from edgeasd.features.base import Feature, Shape
-from edgeasd.features.filterbanks import Doubles
 from edgeasd.kernels.fft import FLOOR_DB, Analyser
 
 _BANDS = Bands()

@@ -9,7 +9,7 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from edgeasd.audio.window import Array
+from edgeasd.audio.window import Array, Doubles
 from edgeasd.kernels.jit import inline, kernel
 from edgeasd.kernels.simd import (
     LANES,
@@ -27,7 +27,6 @@ from edgeasd.kernels.simd import (
 from edgeasd.kernels.tiles import products, store_all, transpose
 
 Measure = Literal["power_db", "product_db", "magnitude"]
-Doubles = NDArray[np.float64]
 Indices = NDArray[np.int64]
 
 FLOOR_DB = -160.0

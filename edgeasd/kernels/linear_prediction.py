@@ -2,8 +2,7 @@
 
 import numpy as np
 
-from edgeasd.audio.window import Array
-from edgeasd.kernels.fft import Doubles
+from edgeasd.audio.window import Array, Doubles
 from edgeasd.kernels.jit import kernel
 
 _RASTA_POLE = 0.94

@@ -6,9 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from edgeasd.audio.window import Array
+from edgeasd.audio.window import Array, Doubles
 from edgeasd.errors import EdgeasdError
-from edgeasd.kernels.fft import Doubles
 from edgeasd.kernels.jit import kernel
 from edgeasd.kernels.quantised_search import CHUNK, ROWS, QuantisedSearch, squared_distance
 from edgeasd.kernels.simd import aligned, round_up

@@ -11,11 +11,11 @@ import numpy as np
 
 from edgeasd.audio.files import duration_s
 from edgeasd.audio.layout import Layout
+from edgeasd.audio.window import Doubles
 from edgeasd.errors import EdgeasdError
 from edgeasd.lab.alert_figures import AlertFigures, AlertTrial
 from edgeasd.lab.datasets import Clip, Dataset, Machine
 from edgeasd.lab.feature_cache import FeatureCache, only
-from edgeasd.lab.metrics import Doubles
 from edgeasd.lab.workers import Workers
 from edgeasd.model.examples import Baseline
 from edgeasd.model.model import Model

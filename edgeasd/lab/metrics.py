@@ -6,14 +6,14 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from edgeasd.audio.window import Doubles
+
 MAX_FPR = 0.1
 THRESHOLD = 1.0
 """Where a calibrated score becomes anomalous, at the default sensitivity."""
 DRAWS = 1000
 METRICS = ("auc", "pauc", "f1", "f1_at_10", "fpr")
 _BLOCK_VALUES = 500_000
-
-Doubles = NDArray[np.float64]
 
 
 @dataclass(frozen=True)

@@ -14,10 +14,10 @@ import soxr
 from numpy.typing import NDArray
 
 from edgeasd.audio.layout import Layout
-from edgeasd.audio.window import RATE_HZ, Array, Window
+from edgeasd.audio.window import RATE_HZ, Array, Doubles, Window
 from edgeasd.kernels.beam import Complex, beamform, covariance, filter_and_sum
 from edgeasd.model.common_features import BANDS
-from edgeasd.model.covariances import TINY, Doubles, power_of, shared_with, steadiest, steering_of
+from edgeasd.model.covariances import TINY, power_of, shared_with, steadiest, steering_of
 from edgeasd.model.direct_path import kept_on_machine
 from edgeasd.model.microphone_balance import balance_db, microphone_fault
 

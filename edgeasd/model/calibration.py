@@ -4,14 +4,12 @@ import math
 from collections.abc import Mapping, Sequence
 
 import numpy as np
-from numpy.typing import NDArray
 
+from edgeasd.audio.window import Doubles
 from edgeasd.detectors.base import Score
 from edgeasd.model.examples import Example, by_machine
 from edgeasd.model.recipe import Recipe
 from edgeasd.spec import Spec
-
-Doubles = NDArray[np.float64]
 
 USUAL_WINDOW_S = 10.0
 DOUBT_WINDOWS = 6

@@ -5,9 +5,9 @@ from collections.abc import Callable
 import numpy as np
 from numpy.typing import NDArray
 
+from edgeasd.audio.window import Doubles
 from edgeasd.kernels.beam import Complex
 
-Doubles = NDArray[np.float64]
 Matrices = NDArray[np.complex128]
 
 LOADING = 0.01

@@ -10,8 +10,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from edgeasd.audio.window import Doubles
 from edgeasd.kernels.beam import Complex
-from edgeasd.model.covariances import TINY, Doubles, Matrices
+from edgeasd.model.covariances import TINY, Matrices
 
 STEP_HZ, SMOOTH_HZ = 60.0, 250.0
 """Direct sound turns its phases evenly from step to step, over this width; reverberation does not."""

@@ -7,11 +7,9 @@ import math
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
+from edgeasd.audio.window import Doubles
 from edgeasd.model.calibration import USUAL_WINDOW_S
-
-Doubles = NDArray[np.float64]
 
 SCORE_RANGE = (-0.2, 1.0)
 """Scores are clipped to this. Gross change is left to the alarm, and very normal sound proves little."""

@@ -6,9 +6,9 @@ Covariances are (bins, channels, channels), in the order of the layout's channel
 import numpy as np
 
 from edgeasd.audio.layout import Layout
-from edgeasd.audio.window import Array
+from edgeasd.audio.window import Array, Doubles
 from edgeasd.kernels.beam import Complex
-from edgeasd.model.covariances import TINY, Doubles, Matrices
+from edgeasd.model.covariances import TINY, Matrices
 
 LOW_SHARE = 0.1
 """Of the bins. In these the microphones of an array hear nearly the same, wherever the sound comes from."""

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from edgeasd.audio.window import Array
+from edgeasd.audio.window import Array, Doubles
 from edgeasd.monitor.bearings import Bearing, BearingFinding, Part
-from edgeasd.monitor.envelope_spectrum import Doubles, EnvelopeSpectrum, envelope_spectrum
+from edgeasd.monitor.envelope_spectrum import EnvelopeSpectrum, envelope_spectrum
 
 FRAME_TURNS = 32
 LEAST_TURNS = 12

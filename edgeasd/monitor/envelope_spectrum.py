@@ -8,7 +8,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
-from edgeasd.audio.window import Array
+from edgeasd.audio.window import Array, Doubles
 
 BANDS = ((0.5, 0.95), (0.25, 0.75), (0.05, 0.95), (0.05, 0.5), (0.1, 0.3), (0.05, 0.15))
 """As shares of half the sample rate. Which of them a bearing rings in is not known beforehand."""
@@ -18,8 +18,6 @@ TONE_LIMIT = 10.0
 PADDING = 4
 _WHITENING_PIECES = 64
 _FLOOR_BINS = 50 * PADDING + 1
-
-Doubles = NDArray[np.float64]
 
 
 @dataclass(frozen=True)

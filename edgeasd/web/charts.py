@@ -8,9 +8,10 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
-Doubles = NDArray[np.float64]
+from edgeasd.audio.window import Doubles
+
 Warp = Callable[[Doubles], Doubles]
 Reading = tuple[float, str] | tuple[float, str, float, float]
 """A place along `x` and its text. The pointer shows the nearest, unless it is between the two further

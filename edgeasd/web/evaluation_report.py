@@ -7,7 +7,8 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import ArrayLike
 
-from edgeasd.web.charts import Axis, Chart, Doubles, score_axis
+from edgeasd.audio.window import Doubles
+from edgeasd.web.charts import Axis, Chart, score_axis
 from edgeasd.web.page import write_page
 
 BINS = 32

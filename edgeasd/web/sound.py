@@ -11,10 +11,10 @@ import soundfile
 from numpy.lib.stride_tricks import sliding_window_view
 from PIL import Image
 
-from edgeasd.audio.window import RATE_HZ, Array
+from edgeasd.audio.window import RATE_HZ, Array, Doubles
 from edgeasd.features import filterbanks
 from edgeasd.monitor.events import Explanation
-from edgeasd.web.charts import Axis, Chart, Doubles, Span, even_ticks
+from edgeasd.web.charts import Axis, Chart, Span, even_ticks
 from edgeasd.wording import hertz
 
 BANDS = 96
