@@ -122,7 +122,7 @@ def test_both_units_notify_a_webhook(vm):
     vm.run(f"echo 'notify: [json://127.0.0.1:8099]' | tee -a {CONFIG} {PLANT}; systemctl restart {UNIT}")
     notified(raises_and_clears_an_alert(vm))
     vm.run(f"systemctl stop {UNIT}; sed -i '$d' {CONFIG}; systemctl start {DASHBOARD}")
-    notified(f"{vm.name} is not reporting")
+    notified(f"{vm.name}: Its service was stopped.")
     vm.run(f"systemctl start {UNIT}")
     notified(f"{vm.name} is reporting again")
     vm.run(f"systemctl stop {DASHBOARD} webhook")
