@@ -157,7 +157,9 @@ def test_commands_and_discovery_over_mqtt(daemon, feed, model, mosquitto):
     for payload in bad:
         subscriber.publish(topic, payload)
     subscriber.publish(topic, "mute", retain=True)
-    until(lambda: len(subscriber.events("reply", ok=False)) == len(bad) + 2)
+    subscriber.publish(topic, '{"command": "unmute", "ref": "last"}')
+    subscriber.wait("reply", ref="last")
+    assert len(subscriber.events("reply", ok=False)) == len(bad) + 2
     assert hear(run, feed, HEALTHY).state == "monitoring"
 
     components = subscriber.wait("config")["components"]

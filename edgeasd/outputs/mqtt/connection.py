@@ -72,6 +72,7 @@ class Connection:
         self._cause = self._goodbye = ""
         self._awaited: set[int] = set()
         self._subscribing: dict[int, str] = {}
+        self._subscribed: set[str] = set()
         protocol = paho.MQTTv5 if v5 else paho.MQTTv311
         client = self._client = paho.Client(
             CallbackAPIVersion.VERSION2, client_id, protocol=protocol, reconnect_on_failure=False
@@ -201,6 +202,10 @@ class Connection:
         return number
 
     def subscribe(self, topic: str) -> None:
+        """Once, unless it was refused: the broker answers each subscription with what it has retained."""
+        if topic in self._subscribed and topic not in self.refused_subscriptions:
+            return
+        self._subscribed.add(topic)
         if self.v5:  # otherwise the retain flag shows only on messages from before the subscription
             _, number = self._client.subscribe(topic, options=SubscribeOptions(retainAsPublished=True))
         else:
