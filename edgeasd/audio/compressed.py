@@ -30,7 +30,7 @@ def _opened(file: BinaryIO) -> Iterator["InputContainer"]:
     import av
 
     try:
-        with av.open(file, "r", options={"format_whitelist": FORMATS}, metadata_errors="ignore") as container:
+        with av.open(file, "r", options={"format_whitelist": FORMATS}) as container:
             if not container.streams.audio:
                 raise EdgeasdError("the file holds no sound")
             yield container

@@ -116,6 +116,14 @@ def test_compressed_and_joined_files_are_read_to_the_end(tmp_path, suffix, copie
     np.testing.assert_array_equal(next(read_blocks(path, 1)).samples[:99], samples[16_000:16_099])
 
 
+@pytest.mark.parametrize("suffix", ["ogg", "m4a", "webm"])
+def test_a_tag_that_is_not_utf8_changes_nothing(tmp_path, suffix):
+    clean = encoded(write(tmp_path / "take.wav"), tmp_path / f"clean.{suffix}", "-metadata", "title=Luefter")
+    latin = encoded(tmp_path / "take.wav", tmp_path / f"latin.{suffix}", "-metadata", b"title=L\xfcfter")
+    assert b"L\xfcfter" in latin.read_bytes()
+    np.testing.assert_array_equal(samples_of(latin), samples_of(clean))
+
+
 def test_a_pipe_gives_the_samples_of_the_file(tmp_path):
     path = write(tmp_path / "clean.wav", np.stack([SOUND, 0.5 * SOUND], axis=1), subtype="PCM_24")
     with subprocess.Popen(["cat", path], stdout=subprocess.PIPE) as cat:
