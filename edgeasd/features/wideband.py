@@ -77,7 +77,7 @@ def _treble_analyser(rate_hz: int) -> Analyser | None:
 
 def is_empty(energies: Array) -> NDArray[np.bool_]:
     """Which bands may hold only dither, or what a filter has left over."""
-    return np.asarray(energies <= max(EMPTY_DB, energies.max() - _EMPTY_BELOW_DB))
+    return np.asarray(energies <= np.maximum(EMPTY_DB, energies.max() - _EMPTY_BELOW_DB))
 
 
 def bandwidth_hz(energies: Array) -> float:
@@ -88,7 +88,7 @@ def bandwidth_hz(energies: Array) -> float:
     energies = energies[: TREBLE.start + np.count_nonzero(energies[TREBLE] > ABSENT_DB)]
     if (empty := is_empty(energies))[-1]:
         above_db = np.maximum.accumulate(energies[::-1])[::-1]
-        for foot in range(max(LOWEST_BAND, np.flatnonzero(~empty).max(initial=0)) + 1, len(energies)):
+        for foot in range(np.flatnonzero(~empty).max(initial=LOWEST_BAND) + 1, len(energies)):
             top = foot - _SLOPE
             drop_db = min(energies[top - 3 : top + 1].tolist()) - above_db[foot]
             if drop_db >= (_CLIFF_TO_DITHER_DB if above_db[foot] <= EMPTY_DB else _CLIFF_DB):

@@ -35,7 +35,7 @@ def _swing_db(levels_db: Array) -> Array:
     return np.asarray((high - low) / 2.93)  # the standard deviation, if the levels were Gaussian
 
 
-def _own_swing_db(heard: Array, normal: Array, change_db: Array) -> tuple[Array, Array]:
+def _own_swing_db(heard: Array, normal: Array, change_db: np.float32) -> tuple[Array, Array]:
     """Of the added sound alone, and how many times the normal swing the whole is. Time is the last axis."""
     now_db, usual_db = _swing_db(heard), np.quantile(_swing_db(normal), 0.75, axis=0)
     share = np.maximum(1 - 10 ** (-change_db / 10), 0.1)

@@ -57,7 +57,7 @@ def fit_surroundings(normal: Sequence[Array], accepted: Sequence[Array]) -> Fitt
     references = own_db[kept]
     nearest = np.where(beside, np.inf, squared_distances(references, references)).argmin(axis=1)
     spread_db = np.sqrt(np.square(references - references[nearest]).mean(axis=0)) + LEAST_SPREAD_DB
-    scaled = references / spread_db
+    scaled = np.divide(references, spread_db, dtype=np.float32)
     distances = np.sqrt(
         np.where(beside, np.inf, squared_distances(scaled, scaled)).min(axis=1) / len(spread_db)
     )
@@ -91,7 +91,7 @@ class Surroundings:
         plain, loose = self._distance(change_db, 0 * allowed), self._distance(change_db, allowed)
         likely = np.union1d(plain.argsort()[:LIKELY], loose.argsort()[:LIKELY])
         left = self._distance(change_db[likely], _evened(allowed[likely], own / normal[likely] - 1))
-        if left.min() > min(self._limit, EXPLAINED * plain.min()):
+        if left.min() > min(self._limit, EXPLAINED * float(plain.min())):
             return Blame()
         best = likely[left.argmin()]
         overall_db = 10 * np.log10(own.sum() / normal[best].sum())
