@@ -29,5 +29,5 @@ def test_it_shows_what_a_model_heard_and_would_catch_and_its_versions(pump_model
 
 
 def test_a_model_of_the_first_release_shows_its_feedback():
-    words = info(Path(__file__).parents[1] / "model/state1/model")
+    words = info(Path(__file__).parents[1] / "released/0.1.0/state/model")
     assert "3 windows of cat taught as normal" in words and "train it again" in words

@@ -112,6 +112,6 @@ def test_another_programs_manifest_and_a_plain_file_are_not_overwritten(other, t
 
 
 def test_a_model_of_format_1_scores_as_when_it_was_written_and_retrains():
-    folder = Path(__file__).with_name("format1")
+    folder = Path(__file__).parents[1] / "released/0.1.0/model"
     assert score(store.load_model(folder)) == pytest.approx(2.037, abs=0.005)
     assert score(training.train(store.load_baseline(folder))) > 1

@@ -18,7 +18,7 @@ from edgeasd.service.config import load_config
 from edgeasd.state.folder import StateFolder, find_state_folders
 from edgeasd.state.history import History
 
-FROZEN = Path(__file__).parents[1] / "model"
+FROZEN = Path(__file__).parents[1] / "released/0.1.0"
 
 
 def contents(folder):
@@ -31,7 +31,7 @@ def restore(file, state):
 
 @pytest.fixture
 def machine(tmp_path):
-    return StateFolder(shutil.copytree(FROZEN / "state1", tmp_path / "old/pump1"))
+    return StateFolder(shutil.copytree(FROZEN / "state", tmp_path / "old/pump1"))
 
 
 @pytest.fixture
@@ -47,7 +47,7 @@ def test_a_running_machine_moves_with_its_name_history_and_scores(edgeasd, daemo
         running.wait("window", 4)
         return [(event["name"], event["score"]) for event in running.events("window")[:4]]
 
-    model = shutil.copytree(FROZEN / "state1/model", tmp_path / "bench-model")
+    model = shutil.copytree(FROZEN / "state/model", tmp_path / "bench-model")
     old = daemon("--model", model, audio=feed.audio)
     before = windows(old)
     file, state = tmp_path / "pump.zip", tmp_path / "new/other"

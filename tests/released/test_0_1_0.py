@@ -19,18 +19,18 @@ from edgeasd.state.history import History
 from tests.rig import PATIENCE_S, until
 from tests.service.in_process import Pump
 
-FROZEN = Path(__file__).parents[1] / "model"
+FROZEN = Path(__file__).with_name("0.1.0")
 CALLED_NORMAL, STILL_OPEN = "d857734928564c9fbc68bccc04a30170", "2336598255da4291b69614687ce77ded"
 
 
 @pytest.fixture
 def folder(tmp_path):
-    return StateFolder(shutil.copytree(FROZEN / "state1", tmp_path / "state"))
+    return StateFolder(shutil.copytree(FROZEN / "state", tmp_path / "state"))
 
 
-@pytest.mark.parametrize(("name", "model"), [("model", "format1"), ("state", "state1/model")])
+@pytest.mark.parametrize(("name", "model"), [("model", "model"), ("state", "state/model")])
 def test_replay_gives_the_scores_that_it_gave_then(edgeasd, tmp_path, name, model):
-    by_gain = json.loads((FROZEN / "scores1.json").read_text())[name]
+    by_gain = json.loads((FROZEN / "scores.json").read_text())[name]
     sound = np.r_[pump(20, 7), pump(20, 8, 0.4)]
     for gain_db in by_gain:
         soundfile.write(tmp_path / f"{gain_db}.wav", sound * 10 ** (float(gain_db) / 20), 16_000, "FLOAT")
@@ -70,7 +70,7 @@ def test_the_daemon_carries_on_from_it(folder, daemon, feed, mosquitto):
     assert [version.normal for version in control.status().versions] == [[], [CALLED_NORMAL]]
 
     control.do("rollback")
-    assert model_id(folder.path / "model") == model_id(FROZEN / "state1/previous")
+    assert model_id(folder.path / "model") == model_id(FROZEN / "state/previous")
     assert not History(folder).incident(CALLED_NORMAL).normal
     assert control.status().health.learning.heard_s == 12
 
@@ -88,7 +88,7 @@ def test_its_feedback_can_be_undone_and_added_to(folder):
 
 
 def test_relearning_brings_the_present_default(tmp_path):
-    old = load_model(shutil.copytree(FROZEN / "format1", tmp_path / "state/model")).recipe
+    old = load_model(shutil.copytree(FROZEN / "model", tmp_path / "state/model")).recipe
     with closing(Pump(tmp_path / "state")) as site:
         site.do("relearn")
         site.hear("healthy", 40)
