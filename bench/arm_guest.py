@@ -9,11 +9,11 @@ import numpy as np
 
 from bench.microphones import CARD_RATE_HZ, at_microphones
 from edgeasd.audio.window import Window
+from edgeasd.diagnosis.observation import observe
 from edgeasd.kernels.jit import KERNELS
 from edgeasd.kernels.nearest import Templates
 from edgeasd.lab.pump import pump
 from edgeasd.model.store import load_model
-from edgeasd.monitor.observation import observe
 
 WINDOW = "One window at 16 kHz"
 ARRAY_WINDOW = "One window, four microphones at 48 kHz"

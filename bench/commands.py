@@ -20,10 +20,10 @@ import soundfile
 from bench import baseline
 from bench.microphones import CARD_RATE_HZ, at_microphones
 from edgeasd.audio.window import RATE_HZ, Window
+from edgeasd.diagnosis.observation import observe
 from edgeasd.lab.pump import pump
 from edgeasd.model.model import Model
 from edgeasd.model.store import load_model
-from edgeasd.monitor.observation import observe
 
 CLIPS_A_MINUTE = 6
 SOUND = pump(10, seed=10**6)

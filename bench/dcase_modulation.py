@@ -19,23 +19,24 @@ import numpy as np
 
 from edgeasd import wording
 from edgeasd.audio.window import Window
+from edgeasd.diagnosis.observation import Observation
+from edgeasd.features.common import COMMON_FEATURES
 from edgeasd.lab.alert_figures import measure_alerts
 from edgeasd.lab.figures import Row, Table
 from edgeasd.lab.metrics import estimate, trials
 from edgeasd.lab.pump import pump
 from edgeasd.model.calibration import calibrate
-from edgeasd.model.common_features import COMMON_FEATURES
-from edgeasd.model.duty_cycle import fit_duty_cycle
+from edgeasd.model.corrections.profile import fit_profile
 from edgeasd.model.examples import extract
-from edgeasd.model.folds import hold_out
 from edgeasd.model.model import Model, part_key
+from edgeasd.model.modes.duty_cycle import fit_duty_cycle
 from edgeasd.model.pipeline import fit_stages
-from edgeasd.model.profile import fit_profile
 from edgeasd.model.recipe import load_recipe
 from edgeasd.model.summary import Summary
 from edgeasd.monitor.incidents import Incidents
-from edgeasd.monitor.monitor import Monitor, Observation
+from edgeasd.monitor.monitor import Monitor
 from edgeasd.monitor.settings import AlertSettings
+from edgeasd.training.folds import hold_out
 
 CLIP_S = 10
 RECIPES = {"paper": "modulation", "default": "default"}

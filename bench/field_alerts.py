@@ -12,9 +12,9 @@ from played import Played, learn, listen, machine
 from recordings import knocks, read, read_all, rms, whole_windows
 
 from edgeasd.audio.window import RATE_HZ
+from edgeasd.diagnosis.bearings import Shaft
 from edgeasd.lab.pump import pump
-from edgeasd.model.training import train
-from edgeasd.monitor.bearings import Shaft
+from edgeasd.training.fitting import train
 
 FRESH_DRAWS = range(300, 310)
 """Of the drone's noise. No setting was chosen on these."""

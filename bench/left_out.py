@@ -25,9 +25,9 @@ from edgeasd.audio.window import RATE_HZ
 from edgeasd.lab.datasets import FOLDS
 from edgeasd.model.calibration import calibrate
 from edgeasd.model.examples import extract
-from edgeasd.model.folds import hold_out
 from edgeasd.model.pipeline import Pipeline, fit_stages
 from edgeasd.model.recipe import load_recipe
+from edgeasd.training.folds import hold_out
 
 DEFAULT = load_recipe("default")
 VIEWS = {name: view for name, view in DEFAULT.detectors.items() if name != "treble"}

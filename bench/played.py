@@ -8,12 +8,13 @@ from recordings import drone, read_all
 
 from edgeasd.audio.framing import Framing, windows
 from edgeasd.audio.window import RATE_HZ, Block
-from edgeasd.model.examples import Baseline
+from edgeasd.diagnosis.observation import observe
 from edgeasd.model.recipe import load_recipe
-from edgeasd.model.training import train
 from edgeasd.monitor.incidents import Incidents
-from edgeasd.monitor.monitor import Monitor, observe
+from edgeasd.monitor.monitor import Monitor
 from edgeasd.monitor.settings import AlertSettings
+from edgeasd.training.baseline import Baseline
+from edgeasd.training.fitting import train
 
 
 def cut(sound, window_s, rate_hz, name=""):
@@ -24,7 +25,7 @@ def listen(sounds, window_s=10, rate_hz=RATE_HZ):
     baseline = Baseline(load_recipe("default", window_s))
     for index, sound in enumerate(sounds):
         for window in cut(sound, window_s, rate_hz, str(index)):
-            baseline.hear(window)
+            baseline.add_window(window)
     return baseline
 
 

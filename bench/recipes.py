@@ -18,10 +18,10 @@ from edgeasd.lab.evaluation import evaluate
 from edgeasd.lab.figures import tabulate
 from edgeasd.lab.layouts import read_dataset
 from edgeasd.lab.supervised import classify
-from edgeasd.model.examples import Baseline
 from edgeasd.model.recipe import load_recipe, recipe_names
 from edgeasd.model.store import save_model
-from edgeasd.model.training import train
+from edgeasd.training.baseline import Baseline
+from edgeasd.training.fitting import train
 
 SETS = ("mimii", "mimii-0dB", "drone")
 
@@ -48,7 +48,7 @@ def costs(recipe, dataset):
     start_s = timing.cpu_s()
     baseline = Baseline(recipe)
     for window in windows:
-        baseline.hear(window)
+        baseline.add_window(window)
     model = train(baseline)
     train_s = timing.cpu_s() - start_s
     samples = windows[len(windows) // 2].samples

@@ -20,16 +20,17 @@ from recordings import drone, read_all, rms
 from edgeasd.audio.framing import windows
 from edgeasd.audio.layout import Layout
 from edgeasd.audio.window import RATE_HZ, Block
+from edgeasd.diagnosis.observation import observe
 from edgeasd.lab.evaluation import evaluate
 from edgeasd.lab.figures import tabulate
 from edgeasd.lab.layouts import read_dataset
-from edgeasd.model import beamformer
-from edgeasd.model.examples import Baseline
+from edgeasd.microphones import beamformer
 from edgeasd.model.recipe import load_recipe
-from edgeasd.model.training import train
 from edgeasd.monitor.incidents import Incidents
-from edgeasd.monitor.monitor import Monitor, observe
+from edgeasd.monitor.monitor import Monitor
 from edgeasd.monitor.settings import AlertSettings
+from edgeasd.training.baseline import Baseline
+from edgeasd.training.fitting import train
 from edgeasd.wording import table
 
 RING = Layout(machine=(0, 1, 2, 3))
@@ -77,7 +78,7 @@ def in_hall(hall, layout, sounds, ambient, counts):
     baseline = Baseline(load_recipe(), layout=layout)
     for sound in learned:
         for window in cut(sound, baseline.framing(0)):
-            baseline.hear(window)
+            baseline.add_window(window)
     model, level = train(baseline), rms(*(sound[:, 0] for sound in learned))
     length, window = TRIAL_S * RATE_HZ, round(model.recipe.window_s * RATE_HZ)
     # Cut so that no window holds a join, which no machine would make.

@@ -3,8 +3,8 @@ from edgeasd.api import TrainedModel as TrainedModel
 from edgeasd.api import load as load
 from edgeasd.api import train as train
 from edgeasd.errors import EdgeasdError as EdgeasdError
-from edgeasd.monitor.events import AlertEvent as AlertEvent
-from edgeasd.monitor.events import WindowEvent as WindowEvent
-from edgeasd.monitor.file_verdict import FileVerdict as FileVerdict
+from edgeasd.events.alerts import AlertEvent as AlertEvent
+from edgeasd.events.windows import WindowEvent as WindowEvent
+from edgeasd.offline.file_verdict import FileVerdict as FileVerdict
 
 __version__: str

@@ -13,21 +13,22 @@ from edgeasd.audio.framing import TAIL_S, Framer
 from edgeasd.audio.layout import layout_of
 from edgeasd.audio.recovery import Recovery
 from edgeasd.audio.window import Array, Block, Window
+from edgeasd.diagnosis.bearings import Shaft
+from edgeasd.diagnosis.observation import Deafness, Observation
 from edgeasd.errors import EdgeasdError as EdgeasdError
-from edgeasd.model import training
-from edgeasd.model.examples import Baseline
+from edgeasd.events.alerts import AlertEvent as AlertEvent
+from edgeasd.events.windows import WindowEvent as WindowEvent
 from edgeasd.model.model import Model
 from edgeasd.model.recipe import check_trainable
-from edgeasd.model.store import load_baseline, load_model, save_model
+from edgeasd.model.store import load_model, save_model
 from edgeasd.model.summary import Summary
-from edgeasd.model.window_length import recipe_for
-from edgeasd.monitor.bearings import Shaft
-from edgeasd.monitor.events import AlertEvent as AlertEvent
-from edgeasd.monitor.events import WindowEvent as WindowEvent
-from edgeasd.monitor.file_verdict import FileVerdict as FileVerdict
-from edgeasd.monitor.monitor import Deafness, Observation
-from edgeasd.monitor.replay import Replay
 from edgeasd.monitor.settings import AlertSettings
+from edgeasd.offline.file_verdict import FileVerdict as FileVerdict
+from edgeasd.offline.replay import Replay
+from edgeasd.training import fitting
+from edgeasd.training.baseline import Baseline
+from edgeasd.training.storage import load_baseline
+from edgeasd.training.window_length import recipe_for
 from edgeasd.wording import clock
 from edgeasd.yamlfile import validate
 
@@ -64,7 +65,7 @@ class Listener:
     def _observe(self, windows: Iterable[Window]) -> Iterator[Observation | Deafness]:
         for window in windows:
             if isinstance(seen := self._observer(window), Observation):
-                yield from self._recovery.hear(seen, window.adds_s)
+                yield from self._recovery.add_clean(seen, window.adds_s)
             else:
                 self._recovery.fail()
                 yield seen
@@ -160,10 +161,10 @@ def train(
     for file in files:
         try:
             for window in read_windows(file, baseline.framing(channel)):
-                baseline.hear(window)
+                baseline.add_window(window)
         except TooShortError as error:
             warnings.warn(f"passed over {error}", stacklevel=2)
-    return TrainedModel(training.train(baseline), baseline)
+    return TrainedModel(fitting.train(baseline), baseline)
 
 
 def load(folder: PathLike) -> TrainedModel:

@@ -6,14 +6,15 @@ import numpy as np
 
 from edgeasd.audio.framing import Framing, windows
 from edgeasd.audio.window import RATE_HZ, Block
+from edgeasd.diagnosis.observation import observe
 from edgeasd.lab.pump import LEVEL_RMS, pump
-from edgeasd.model.examples import Baseline
 from edgeasd.model.recipe import load_recipe
-from edgeasd.model.training import train
 from edgeasd.monitor.incidents import Incidents
-from edgeasd.monitor.monitor import Monitor, observe
-from edgeasd.monitor.plant import PlantState
+from edgeasd.monitor.monitor import Monitor
 from edgeasd.monitor.settings import AlertSettings
+from edgeasd.plant.state import PlantState
+from edgeasd.training.baseline import Baseline
+from edgeasd.training.fitting import train
 
 
 @cache
@@ -61,7 +62,7 @@ def heard(*sounds, recipe="default", window_s=10):
     baseline = Baseline(load_recipe(recipe, window_s))
     for index, sound in enumerate(sounds):
         for window in cut(sound, Framing(window_s), f"take{index}"):
-            baseline.hear(window)
+            baseline.add_window(window)
     return baseline
 
 

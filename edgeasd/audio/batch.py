@@ -134,7 +134,7 @@ def _settled(
             error = done
             break
         if not done.fault:
-            yield from (each.result for each in recovery.hear(done, window_s - done.overlap_s))
+            yield from (each.result for each in recovery.add_clean(done, window_s - done.overlap_s))
             continue
         for each in recovery.fail():
             silence = np.zeros(round(window_s * RATE_HZ), np.float32)

@@ -35,7 +35,7 @@ class Recovery(Generic[T]):
         self.failing, self._clean_s = True, 0.0
         return self.release()
 
-    def hear(self, clean: T, adds_s: float) -> list[T]:
+    def add_clean(self, clean: T, adds_s: float) -> list[T]:
         """Note a clean window. Returns those that may now be used, oldest first."""
         self.held.append(clean)
         self._clean_s += adds_s

@@ -34,11 +34,12 @@ def check(
     import sys
 
     from edgeasd.audio.files import display_name, find_audio, losses
+    from edgeasd.diagnosis.bearings import Shaft
+    from edgeasd.events.base import Event
+    from edgeasd.events.windows import WindowEvent
     from edgeasd.model.store import load_model
-    from edgeasd.monitor.bearings import Shaft
-    from edgeasd.monitor.events import Event, WindowEvent
-    from edgeasd.monitor.file_verdict import FileVerdict
-    from edgeasd.monitor.replay import Replay
+    from edgeasd.offline.file_verdict import FileVerdict
+    from edgeasd.offline.replay import Replay
     from edgeasd.outputs import verdicts
     from edgeasd.service.config import load_config
     from edgeasd.wording import counted

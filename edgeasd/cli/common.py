@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 if TYPE_CHECKING:
-    from edgeasd.monitor.events import Event
+    from edgeasd.events.base import Event
     from edgeasd.outputs.base import Output
     from edgeasd.outputs.mqtt.settings import MqttSettings
 

@@ -26,12 +26,12 @@ def demo(mqtt: MqttUrl = None, as_json: Json = False, report: Report = None) -> 
     from edgeasd.audio.framing import Framing
     from edgeasd.audio.window import RATE_HZ
     from edgeasd.lab.pump import pump
-    from edgeasd.model.examples import Baseline
     from edgeasd.model.recipe import load_recipe
-    from edgeasd.model.training import train
-    from edgeasd.monitor.replay import Replay
+    from edgeasd.offline.replay import Replay
     from edgeasd.outputs.tally import summary
     from edgeasd.service.config import load_config
+    from edgeasd.training.baseline import Baseline
+    from edgeasd.training.fitting import train
     from edgeasd.web.replay_report import ReplayReport
 
     settings = load_config(mqtt=mqtt)
@@ -52,7 +52,7 @@ def demo(mqtt: MqttUrl = None, as_json: Json = False, report: Report = None) -> 
                 for clip in range(LEARN_S // CLIP_S):
                     soundfile.write(path := Path(f"normal {clip}.wav"), pump(CLIP_S, seed=clip), RATE_HZ)
                     for window in read_windows(path, framing):
-                        baseline.hear(window)
+                        baseline.add_window(window)
                     advance(clip + 1)
             model = train(baseline)
             say("Now it listens. Each line is 10 s; a score past the | is over the threshold.\n")

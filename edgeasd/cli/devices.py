@@ -8,7 +8,7 @@ def devices(as_json: Json = False) -> None:
     import json
     from dataclasses import asdict
 
-    from edgeasd.audio.microphone import list_devices
+    from edgeasd.audio.live.microphone import list_devices
     from edgeasd.outputs.terminal import printable
 
     found = sorted(list_devices(), key=lambda device: not device.hardware)

@@ -10,8 +10,8 @@ from edgeasd.cli.common import Audio, Channel, Json, Report, progress, say
 from edgeasd.errors import EdgeasdError
 
 if TYPE_CHECKING:
-    from edgeasd.monitor.bearings import Bearing
-    from edgeasd.monitor.file_diagnosis import FileDiagnosis
+    from edgeasd.diagnosis.bearings import Bearing
+    from edgeasd.diagnosis.file_diagnosis import FileDiagnosis
 
 BEARING_HELP = (
     "A designation such as 6205, or ELEMENTS,ELEMENT_DIAMETER,PITCH_DIAMETER[,CONTACT_ANGLE]. Repeatable."
@@ -28,8 +28,8 @@ def diagnose(
 ) -> None:
     """Name the damaged part of a bearing from sound or vibration, with no model."""
     from edgeasd.audio.files import display_name, find_audio
-    from edgeasd.monitor.bearings import Shaft
-    from edgeasd.monitor.file_diagnosis import diagnose_file
+    from edgeasd.diagnosis.bearings import Shaft
+    from edgeasd.diagnosis.file_diagnosis import diagnose_file
     from edgeasd.outputs.spectrum_plot import spectrum_plot
     from edgeasd.outputs.terminal import printable
     from edgeasd.yamlfile import validate

@@ -28,7 +28,7 @@ def record(
     import signal
     from contextlib import closing, suppress
 
-    from edgeasd.audio.recording import Recording
+    from edgeasd.audio.live.recording import Recording
     from edgeasd.service.config import load_config
     from edgeasd.service.instance import Instance
     from edgeasd.service.live_sound import live_blocks

@@ -10,9 +10,9 @@ import typer
 from edgeasd.cli.common import Audio, Channel, Json, MqttUrl, Report, bench_outputs, progress, say
 
 if TYPE_CHECKING:
-    from edgeasd.monitor.plant_log import PlantLog
-    from edgeasd.monitor.replay import Replay
     from edgeasd.monitor.settings import AlertSettings
+    from edgeasd.offline.replay import Replay
+    from edgeasd.plant.log import PlantLog
     from edgeasd.web.replay_report import ReplayReport
 
 WHAT_IF = (0.5, 0.7, 1.0, 1.4, 2.0)
@@ -65,11 +65,11 @@ def replay(
     """Play recordings through a model, as one stretch of monitoring."""
     from edgeasd.audio.files import duration_s, find_audio, losses
     from edgeasd.audio.framing import TAIL_S
+    from edgeasd.diagnosis.bearings import Shaft
+    from edgeasd.events.base import Event
     from edgeasd.model.store import load_model
-    from edgeasd.monitor.bearings import Shaft
-    from edgeasd.monitor.events import Event
-    from edgeasd.monitor.file_verdict import FileVerdict
-    from edgeasd.monitor.replay import Replay
+    from edgeasd.offline.file_verdict import FileVerdict
+    from edgeasd.offline.replay import Replay
     from edgeasd.outputs.tally import sensitivity_table, summary
     from edgeasd.service.config import load_config
 
@@ -130,7 +130,7 @@ def alert_policy(configured: "AlertSettings", **flags: float | None) -> "AlertSe
 
 def plant_log(path: Path | None, files: Sequence[Path]) -> "PlantLog | None":
     from edgeasd.audio.files import display_name
-    from edgeasd.monitor.plant_log import PlantLog
+    from edgeasd.plant.log import PlantLog
 
     if not path:
         return None

@@ -10,8 +10,8 @@ from edgeasd.cli.common import Audio, Channel, Json, WindowSeconds, progress, sa
 from edgeasd.errors import EdgeasdError
 
 if TYPE_CHECKING:
-    from edgeasd.model.examples import Baseline
     from edgeasd.model.recipe import Recipe
+    from edgeasd.training.baseline import Baseline
 
 Pool = Literal["recipe", "type", "all"]
 LISTED = 5
@@ -55,12 +55,12 @@ def train(
     """Learn a machine from recordings of its normal sound."""
     from edgeasd.audio.files import find_audio
     from edgeasd.audio.layout import layout_of
-    from edgeasd.model import training
-    from edgeasd.model.examples import Baseline
     from edgeasd.model.faults import with_faults
     from edgeasd.model.recipe import check_trainable
     from edgeasd.model.store import check_destination, save_model
-    from edgeasd.model.window_length import recipe_for
+    from edgeasd.training import fitting
+    from edgeasd.training.baseline import Baseline
+    from edgeasd.training.window_length import recipe_for
     from edgeasd.wording import clock, counted
 
     faults, machines = _pairs("--fault NAME=DIR", fault), _pairs("--with TYPE/ID=DIR", others)
@@ -82,7 +82,7 @@ def train(
         if (name, label) not in heard:
             raise EdgeasdError(f"{path}: too little sound of '{label or name}': not one usable window")
     with progress("Learning") as advance:
-        trained = training.train(baseline, machine, advance)
+        trained = fitting.train(baseline, machine, advance)
     save_model(model, trained, baseline)
     summary = trained.summary
     say(
@@ -150,7 +150,7 @@ def _listen(baseline: "Baseline", sources: Sequence[tuple[Path, str, str]], chan
             try:
                 for window in read_windows(file, baseline.framing(channel, machine)):
                     if not failures:
-                        baseline.hear(window, machine, label)
+                        baseline.add_window(window, machine, label)
                     advance(heard_s := heard_s + window.duration_s)
             except TooShortError as error:
                 say(f"passed over {error}")

@@ -40,3 +40,6 @@ class Prominence(Feature):
 
     def at_gain(self, value: Array, gain_db: float, window_s: float) -> Array:
         return value
+
+
+PROMINENCE = Prominence()

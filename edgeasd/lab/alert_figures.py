@@ -6,8 +6,9 @@ from dataclasses import dataclass
 from statistics import fmean, median
 from typing import Any
 
-from edgeasd.monitor.events import AlertEvent, Severity
-from edgeasd.monitor.monitor import Monitor, Observation
+from edgeasd.diagnosis.observation import Observation
+from edgeasd.events.alerts import AlertEvent, Severity
+from edgeasd.monitor.monitor import Monitor
 
 STRETCH_S = 300.0
 
@@ -77,7 +78,7 @@ class AlertTrial:
         self._done: list[FaultyStretch] = []
         self._stretch = FaultyStretch(0.0)
 
-    def hear(self, seen: Observation, faulty: bool) -> None:
+    def add_window(self, seen: Observation, faulty: bool) -> None:
         events = (self._faulty if faulty else self._healthy).step(seen)
         raised = [event for event in events if isinstance(event, AlertEvent) and event.status == "raised"]
         step_s = min(seen.adds_s, self._hop_s)
@@ -109,5 +110,5 @@ def measure_alerts(
     trial = AlertTrial(new_monitor, hop_s)
     for is_faulty, observations in ((False, healthy), (True, faulty)):
         for seen in observations:
-            trial.hear(seen, is_faulty)
+            trial.add_window(seen, is_faulty)
     return trial.figures

@@ -12,20 +12,21 @@ import numpy as np
 from edgeasd.audio.files import duration_s
 from edgeasd.audio.layout import Layout
 from edgeasd.audio.window import Doubles
+from edgeasd.diagnosis.observation import Observation, observe
 from edgeasd.errors import EdgeasdError
 from edgeasd.lab.alert_figures import AlertFigures, AlertTrial
 from edgeasd.lab.datasets import Clip, Dataset, Machine
 from edgeasd.lab.feature_cache import FeatureCache, only
 from edgeasd.lab.workers import Workers
-from edgeasd.model.examples import Baseline
 from edgeasd.model.model import Model
 from edgeasd.model.pipeline import group_of
 from edgeasd.model.recipe import SCOPES, Recipe
-from edgeasd.model.training import train
-from edgeasd.model.window_length import shortest_usual_s
 from edgeasd.monitor.incidents import Incidents
-from edgeasd.monitor.monitor import Monitor, Observation, observe
+from edgeasd.monitor.monitor import Monitor
 from edgeasd.monitor.settings import AlertSettings
+from edgeasd.training.baseline import Baseline
+from edgeasd.training.fitting import train
+from edgeasd.training.window_length import shortest_usual_s
 
 
 @dataclass(frozen=True)
@@ -157,7 +158,7 @@ def _train(
             if features.layout:  # aiming takes the sound itself
                 for window in features.windows(clip):
                     for baseline in baselines:
-                        baseline.hear(window, machine.name)
+                        baseline.add_window(window, machine.name)
             else:
                 for example in features.examples(clip, machine.name):
                     for baseline in baselines:
@@ -189,7 +190,7 @@ def _score(
                         [verdict.score, *(verdict.detectors[d] for d in model.recipe.detectors)]
                     )
                     if clip.anomalous is not None:
-                        trials[name].hear(seen, clip.anomalous)
+                        trials[name].add_window(seen, clip.anomalous)
         for name, values in rows.items():
             table = np.array(values)
             folds[name].append(Scored(clip, table[:, 0], table[:, 1:]))

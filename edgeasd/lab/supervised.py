@@ -17,9 +17,9 @@ from edgeasd.lab.feature_cache import FeatureCache
 from edgeasd.lab.figures import COMBINED
 from edgeasd.lab.metrics import THRESHOLD
 from edgeasd.lab.workers import Workers
-from edgeasd.model.examples import Baseline
 from edgeasd.model.pipeline import Pipeline, fit_stages, group_of
 from edgeasd.model.recipe import Recipe
+from edgeasd.training.baseline import Baseline
 
 REPEATS = 3
 TEST_SHARE = 0.2

@@ -12,23 +12,23 @@ from edgeasd.audio.window import Array, Window
 from edgeasd.detectors.base import Fitted
 from edgeasd.errors import EdgeasdError
 from edgeasd.features.base import Feature
+from edgeasd.features.common import RHYTHM
 from edgeasd.features.rhythm import CARRIERS, EDGES_HZ
 from edgeasd.features.wideband import TOPS_HZ
-from edgeasd.model.accepted import AcceptedSound, load_sound
-from edgeasd.model.bandwidth import Bandwidth
-from edgeasd.model.beamformer import Beamformer
+from edgeasd.microphones.beamformer import Beamformer
+from edgeasd.microphones.surroundings import Surroundings
 from edgeasd.model.calibration import Calibration
-from edgeasd.model.common_features import RHYTHM
-from edgeasd.model.duty_cycle import DutyCycle
+from edgeasd.model.corrections.accepted import AcceptedSound, load_sound
+from edgeasd.model.corrections.bandwidth import Bandwidth
+from edgeasd.model.corrections.operating_points import OperatingPoints
+from edgeasd.model.corrections.profile import Comparison, Profile
+from edgeasd.model.corrections.speed import BEYOND, Speeds, slowed
 from edgeasd.model.examples import Example, extract
 from edgeasd.model.faults import FaultNamer
-from edgeasd.model.operating_points import OperatingPoints
+from edgeasd.model.modes.duty_cycle import DutyCycle
 from edgeasd.model.pipeline import Pipeline
-from edgeasd.model.profile import Comparison, Profile
 from edgeasd.model.recipe import Recipe
-from edgeasd.model.speed import BEYOND, Speeds, slowed
 from edgeasd.model.summary import Summary
-from edgeasd.model.surroundings import Surroundings
 
 TYPICAL = 1 / 3
 """A score up to this stands as it is, whatever the gain."""
@@ -172,7 +172,7 @@ class Model:
     def extract(self, window: Window) -> Example:
         return extract(self.listen(window), self.recipe.specs(), self.machine)
 
-    def hear(self, window: Window) -> tuple[Example, Verdict]:
+    def score_window(self, window: Window) -> tuple[Example, Verdict]:
         """The one way to score a window, and a pure function of it. Gives the example that was scored."""
         window = self.listen(window)
         example = self._for_scoring(window)

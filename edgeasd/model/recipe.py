@@ -10,7 +10,7 @@ import edgeasd
 from edgeasd.detectors.base import Detector, Stage, Transform
 from edgeasd.errors import EdgeasdError
 from edgeasd.features.base import Feature
-from edgeasd.model.common_features import COMMON_FEATURES
+from edgeasd.features.common import COMMON_FEATURES
 from edgeasd.model.fault_settings import Faults
 from edgeasd.model.fusion import Fusion
 from edgeasd.spec import Spec, suggest

@@ -15,7 +15,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import fields
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
@@ -26,12 +26,12 @@ from edgeasd.disk import Bytes, locked, nearest_existing, write_atomically
 from edgeasd.errors import EdgeasdError
 from edgeasd.features.base import Feature
 from edgeasd.kernels import beam
-from edgeasd.model.aiming import Aiming
-from edgeasd.model.beamformer import DIRECTIONS
+from edgeasd.microphones.aiming import Aiming
+from edgeasd.microphones.beamformer import DIRECTIONS
 from edgeasd.model.calibration import Calibration
-from edgeasd.model.duty_cycle import fit_duty_cycle
-from edgeasd.model.examples import Baseline, Example, by_machine
+from edgeasd.model.examples import Example, by_machine
 from edgeasd.model.model import Model, part_key
+from edgeasd.model.modes.duty_cycle import fit_duty_cycle
 from edgeasd.model.probe import drifted, probe
 from edgeasd.model.recipe import Recipe
 from edgeasd.model.summary import Summary
@@ -42,6 +42,14 @@ FORMAT = 2
 MANIFEST = "manifest.json"
 _OURS = re.compile(r"[\w-]+\.[0-9a-f]{16}\.(npz|onnx)(\.part)?")
 _COLUMNS = [field.name for field in fields(Example) if field.name not in ("features", "directions")]
+
+
+class TrainingSound(Protocol):
+    """What is saved with a model, so that it can be trained again."""
+
+    recipe: Recipe
+    examples: list[Example]
+    aimings: dict[str, Aiming]
 
 
 class Manifest(Spec):
@@ -86,7 +94,7 @@ def read_examples(file: BinaryIO | Path, specs: Iterable[Feature]) -> list[Examp
     ]
 
 
-def write_baseline(file: BinaryIO, baseline: Baseline) -> None:
+def write_baseline(file: BinaryIO, baseline: TrainingSound) -> None:
     """Its examples and the beams that heard them, which hold no sound."""
     arrays: dict[str, Any] = _columns(baseline.examples, baseline.recipe.specs()) | {
         "aimed": np.array([*baseline.aimings], str)
@@ -94,18 +102,6 @@ def write_baseline(file: BinaryIO, baseline: Baseline) -> None:
     for index, aiming in enumerate(baseline.aimings.values()):
         arrays |= {f"aiming{index}.{name}": value for name, value in aiming.arrays().items()}
     np.savez(file, **arrays)
-
-
-def read_baseline(path: Path, recipe: Recipe, heard: int = 0) -> Baseline:
-    baseline = Baseline(recipe, read_examples(path, recipe.specs()), heard)
-    with np.load(path) as arrays:
-        for index, machine in enumerate(arrays.get("aimed", ())):
-            own = {
-                name.partition(".")[2]: arrays[name] for name in arrays if name.startswith(f"aiming{index}.")
-            }
-            baseline.aimings[str(machine)] = aiming = Aiming.from_arrays(own, recipe.window_s)
-            baseline.layout = aiming.beamformer.layout
-    return baseline
 
 
 def has_model(folder: Path) -> bool:
@@ -127,7 +123,7 @@ def check_destination(folder: Path) -> None:
                 )
 
 
-def save_model(folder: Path, model: Model, baseline: Baseline) -> None:
+def save_model(folder: Path, model: Model, baseline: TrainingSound) -> None:
     """Write a model with the baseline that retraining needs, replacing the one in `folder`."""
     check_destination(folder)
     probed = probe(model)  # first, so that its memory is free again before the files are made
@@ -165,7 +161,7 @@ def save_model(folder: Path, model: Model, baseline: Baseline) -> None:
 def copy_model(source: Path, destination: Path) -> None:
     """Replace the model in `destination` with a verified copy, as safely as `save_model` does."""
     check_destination(destination)
-    with _verified(source) as manifest:
+    with verified(source) as manifest:
         _install(destination, ((name, (source / name).read_bytes()) for name in [*manifest.sha256, MANIFEST]))
 
 
@@ -194,7 +190,7 @@ def _install(folder: Path, files: Iterable[tuple[str, Bytes]]) -> None:
 
 def load_model(folder: Path) -> Model:
     """A model that has passed its checksums and its probe, with its kernels warm."""
-    with _verified(folder) as manifest:
+    with verified(folder) as manifest:
         states = {name: _read_state(folder, files) for name, files in manifest.states.items()}
         if manifest.format == 1:
             states |= _duty_cycles(
@@ -221,14 +217,8 @@ def _duty_cycles(manifest: Manifest, examples: Sequence[Example]) -> dict[str, F
     }
 
 
-def load_baseline(folder: Path) -> Baseline:
-    """What a saved model was trained on, to add to and train again."""
-    with _verified(folder) as manifest:
-        return read_baseline(folder / manifest.baseline, manifest.recipe)
-
-
 @contextmanager
-def _verified(folder: Path) -> Iterator[Manifest]:
+def verified(folder: Path) -> Iterator[Manifest]:
     def damaged(name: str, cause: str) -> EdgeasdError:
         return EdgeasdError(f"{folder / name}: the model is damaged: {cause}; restore it or train it again")
 

@@ -5,17 +5,17 @@ from dataclasses import dataclass, field, replace
 from itertools import takewhile
 from statistics import median
 
+from edgeasd.diagnosis.bearings import Shaft
+from edgeasd.diagnosis.explanation import describe, explain
+from edgeasd.diagnosis.shaft_clues import ShaftClues
+from edgeasd.events.alerts import AlertEvent
 from edgeasd.model.examples import Example
 from edgeasd.model.model import Model
 from edgeasd.monitor.anomaly_evidence import FastEvidence, NewSound, SlowEvidence, Step
-from edgeasd.monitor.bearings import Shaft
-from edgeasd.monitor.events import AlertEvent
-from edgeasd.monitor.explanation import describe, explain
 from edgeasd.monitor.incidents import Incidents
 from edgeasd.monitor.memory import AlertSound, Memory, Nature
 from edgeasd.monitor.policy import CALM, CalmSpell, SlowTest
 from edgeasd.monitor.settings import AlertSettings
-from edgeasd.monitor.shaft_clues import ShaftClues
 from edgeasd.monitor.sound_matching import apart_from, describe_further, explains, much_worse
 
 MOST_OPEN = 8

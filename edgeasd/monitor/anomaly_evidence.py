@@ -5,11 +5,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from edgeasd.model.duty_cycle import DutyCycle, Phase
-from edgeasd.model.steadiness import SPAN_S, has_steady_band, is_irregular
-from edgeasd.monitor.explanation import average
+from edgeasd.diagnosis.explanation import average
+from edgeasd.diagnosis.observation import Observation
+from edgeasd.model.modes.duty_cycle import DutyCycle, Phase
+from edgeasd.model.modes.steadiness import SPAN_S, has_steady_band, is_irregular
 from edgeasd.monitor.memory import Nature
-from edgeasd.monitor.observation import Observation
 from edgeasd.monitor.policy import CALM, SPARSE_SHARE, Persistence, SlowTest, is_brief
 from edgeasd.monitor.settings import AlertSettings
 

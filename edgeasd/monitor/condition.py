@@ -4,12 +4,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from edgeasd.model.common_features import ENERGY
-from edgeasd.model.duty_cycle import MISSING_DB, Phase
+from edgeasd.diagnosis.explanation import average
+from edgeasd.diagnosis.observation import Observation
+from edgeasd.events.windows import Condition
+from edgeasd.features.common import ENERGY
 from edgeasd.model.model import TYPICAL, Model, Verdict
-from edgeasd.monitor.events import Condition
-from edgeasd.monitor.explanation import average
-from edgeasd.monitor.observation import Observation
+from edgeasd.model.modes.duty_cycle import MISSING_DB, Phase
 from edgeasd.monitor.settings import AlertSettings
 
 LEVEL_DB = 3.0

@@ -4,7 +4,7 @@ import uuid
 from collections.abc import Iterable
 from typing import Any
 
-from edgeasd.monitor.events import AlertEvent, AlertKind
+from edgeasd.events.alerts import AlertEvent, AlertKind
 
 
 class Incidents:

@@ -1,9 +1,9 @@
 """The sentences of the alerts that are not about an anomaly."""
 
-from edgeasd.model.duty_cycle import Phase
+from edgeasd.events.alerts import Severity
 from edgeasd.model.model import Model, Verdict
+from edgeasd.model.modes.duty_cycle import Phase
 from edgeasd.monitor.condition import SILENT_DB
-from edgeasd.monitor.events import Severity
 from edgeasd.wording import hertz
 
 LONG_PAUSE = (

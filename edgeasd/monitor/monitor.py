@@ -6,24 +6,25 @@ from dataclasses import replace
 from functools import partial
 from statistics import median
 
+from edgeasd.diagnosis.bearings import Shaft
+from edgeasd.diagnosis.observation import Deafness, Observation
+from edgeasd.events.alerts import AlertEvent, AlertKind
+from edgeasd.events.base import Event
+from edgeasd.events.health import Trend
+from edgeasd.events.windows import Condition, WindowEvent
 from edgeasd.model.examples import Example
 from edgeasd.model.model import Model, Verdict
 from edgeasd.monitor import messages
 from edgeasd.monitor.anomalies import Anomalies
 from edgeasd.monitor.anomaly_evidence import KEPT_WINDOWS, Step
-from edgeasd.monitor.bearings import Shaft
 from edgeasd.monitor.condition import LEVEL_DB, Classifier
-from edgeasd.monitor.events import AlertEvent, AlertKind, Condition, Event, Trend, WindowEvent
 from edgeasd.monitor.incidents import Incidents
 from edgeasd.monitor.memory import Memory
-from edgeasd.monitor.observation import Deafness, Observation, observe
-from edgeasd.monitor.plant import PlantState, RunSignal
 from edgeasd.monitor.policy import CALM, CalmSpell, Persistence
 from edgeasd.monitor.settings import AlertSettings
 from edgeasd.monitor.trend import TrendWatch
+from edgeasd.plant.state import PlantState, RunSignal
 from edgeasd.wording import duration
-
-__all__ = ["Deafness", "Monitor", "Observation", "observe"]
 
 LEVEL_ALARM_DB = 10.0
 LEVEL_STEP_DB = 6.0

@@ -4,8 +4,9 @@ import math
 from collections import deque
 from collections.abc import Sequence
 
+from edgeasd.diagnosis.observation import Stretch
 from edgeasd.model.calibration import USUAL_WINDOW_S
-from edgeasd.model.drift import SCORE_RANGE, DriftLimit
+from edgeasd.model.modes.drift import SCORE_RANGE, DriftLimit
 from edgeasd.monitor.settings import AlertSettings
 
 PASSING_S = 7.0
@@ -19,9 +20,6 @@ SPARSE_SHARE = 0.4
 CALM = 0.8
 """Of a limit. Between there and the limit, a window neither raises an alarm nor helps to clear one."""
 FORGETTING_S = 3_600.0
-
-Stretch = tuple[float, float]
-"""From and to, in seconds from the start of a window."""
 
 
 class _Recent:

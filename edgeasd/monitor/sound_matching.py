@@ -6,11 +6,11 @@ from dataclasses import replace
 import numpy as np
 
 from edgeasd.audio.window import Array
+from edgeasd.diagnosis.observation import Observation
 from edgeasd.features.base import Feature
-from edgeasd.model.duty_cycle import Phase
 from edgeasd.model.examples import Example, stacked
+from edgeasd.model.modes.duty_cycle import Phase
 from edgeasd.monitor.memory import AlertSound
-from edgeasd.monitor.observation import Observation
 
 SCORED_WINDOWS, DESCRIBED_WINDOWS = 6, 30
 """An alert's first windows settle its score and its spectrum, so a creeping change is not absorbed."""

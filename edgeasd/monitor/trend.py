@@ -3,7 +3,7 @@
 from collections import deque
 from statistics import median
 
-from edgeasd.monitor.events import Trend
+from edgeasd.events.health import Trend
 from edgeasd.monitor.memory import Scores
 
 RECENT_MINUTES = 2

@@ -5,7 +5,8 @@ import threading
 from collections.abc import Iterable
 from contextlib import suppress
 
-from edgeasd.monitor.events import AlertEvent, Event
+from edgeasd.events.alerts import AlertEvent
+from edgeasd.events.base import Event
 from edgeasd.outputs.base import DaemonOutput, Output
 
 MAX_WAITING = 2_000

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Protocol
 
-from edgeasd.monitor.events import Event
+from edgeasd.events.base import Event
 from edgeasd.state.control import Reply
 from edgeasd.state.folder import StateFolder
 from edgeasd.state.outbox import Outbox

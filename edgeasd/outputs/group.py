@@ -6,7 +6,8 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
-from edgeasd.monitor.events import AlertEvent, Event
+from edgeasd.events.alerts import AlertEvent
+from edgeasd.events.base import Event
 from edgeasd.outputs.base import DaemonOutput
 
 SHOWN_S = 600.0

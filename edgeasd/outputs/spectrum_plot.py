@@ -4,8 +4,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from edgeasd.monitor.bearings import PART_NAMES, Bearing
-from edgeasd.monitor.diagnosis import SHOWN_HARMONICS, Diagnosis
+from edgeasd.diagnosis.bearings import Bearing
+from edgeasd.diagnosis.damage import SHOWN_HARMONICS, Diagnosis
+from edgeasd.events.explanation import PART_NAMES
 
 COLUMNS = 64
 ROWS = 6

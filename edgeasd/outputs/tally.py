@@ -4,8 +4,8 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from pathlib import PurePath
 
-from edgeasd.monitor.events import AlertKind, Severity
-from edgeasd.monitor.replay import Tally
+from edgeasd.events.alerts import AlertKind, Severity
+from edgeasd.offline.replay import Tally
 from edgeasd.wording import clock, counted, table
 
 

@@ -5,8 +5,10 @@ import re
 import sys
 from pathlib import PurePath
 
-from edgeasd.monitor.events import AlertEvent, Event, WindowEvent
-from edgeasd.monitor.health import HealthEvent
+from edgeasd.events.alerts import AlertEvent
+from edgeasd.events.base import Event
+from edgeasd.events.health import HealthEvent
+from edgeasd.events.windows import WindowEvent
 from edgeasd.wording import clock
 
 BAR_CELLS = 20

@@ -7,8 +7,8 @@ from pathlib import Path
 
 from pydantic import BaseModel
 
-from edgeasd.monitor.events import AlertEvent
-from edgeasd.monitor.health import OpenAlert
+from edgeasd.events.alerts import AlertEvent
+from edgeasd.events.health import OpenAlert
 from edgeasd.monitor.incidents import Incidents
 from edgeasd.state.outbox import Outbox
 

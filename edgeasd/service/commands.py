@@ -7,8 +7,7 @@ from dataclasses import dataclass
 from functools import partial
 
 from edgeasd.errors import EdgeasdError
-from edgeasd.model.training import MIN_SOUND_S
-from edgeasd.monitor.events import AlertEvent
+from edgeasd.events.alerts import AlertEvent
 from edgeasd.service.announcer import Announcer
 from edgeasd.service.learning.jobs import Job
 from edgeasd.service.learning.manager import ModelManager
@@ -16,6 +15,7 @@ from edgeasd.service.recorder import Recorder
 from edgeasd.state.control import DEFAULT_MUTE_S, Action, Command, UnconfirmedError
 from edgeasd.state.history import History, epoch_s
 from edgeasd.state.versions import Version
+from edgeasd.training.fitting import MIN_SOUND_S
 from edgeasd.wording import duration, listed
 
 RECENT_S = 86_400

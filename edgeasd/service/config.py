@@ -7,9 +7,9 @@ from urllib.parse import quote
 
 from pydantic import Field, field_validator, model_validator
 
-from edgeasd.audio.settings import AudioSettings
+from edgeasd.audio.live.settings import AudioSettings
+from edgeasd.diagnosis.bearings import Bearings, Rpm
 from edgeasd.errors import EdgeasdError
-from edgeasd.monitor.bearings import Bearings, Rpm
 from edgeasd.monitor.settings import AlertSettings
 from edgeasd.outputs.base import DaemonOutput, OutputContext
 from edgeasd.outputs.mqtt.daemon_output import DaemonMqtt

@@ -13,7 +13,7 @@ from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from typing import Any
 
-from edgeasd.audio.taps import Taps
+from edgeasd.audio.live.taps import Taps
 from edgeasd.state.control import MAX_COMMAND_BYTES, Reply, peer_uid, socket_address, spare_address
 from edgeasd.state.folder import StateFolder
 

@@ -12,8 +12,9 @@ import numpy as np
 
 from edgeasd.audio.window import RATE_HZ, Window
 from edgeasd.errors import EdgeasdError
+from edgeasd.events.alerts import AlertEvent
+from edgeasd.events.base import Event
 from edgeasd.model.examples import extract
-from edgeasd.monitor.events import AlertEvent, Event
 from edgeasd.outputs.base import DaemonOutput, OutputContext
 from edgeasd.outputs.group import OutputGroup
 from edgeasd.outputs.mqtt.plant_topics import PlantTopics
@@ -117,9 +118,9 @@ class Daemon:
         """Take one block of sound, if it comes in time, and do all else that is due."""
         self._systemd.alive()
         for window in self.audio.listen(wait_s):
-            self._publish(self._monitor.hear(window, self._plant.state()))
+            self._publish(self._monitor.judge(window, self._plant.state()))
             if self._models.learner:
-                self._models.learner.hear(window, self._monitor.unchanged)
+                self._models.learner.learn_from(window, self._monitor.unchanged)
         if fault := self.audio.fault():
             self._publish(self._monitor.deaf(fault))
         job = self._models.poll(self._announcer.incidents.open.values())

@@ -11,7 +11,6 @@ from edgeasd.audio.framing import Framing
 from edgeasd.disk import nearest_existing
 from edgeasd.errors import EdgeasdError
 from edgeasd.model import store
-from edgeasd.model.faintest import faintest_in_words
 from edgeasd.model.model import Model
 from edgeasd.model.recipe import load_recipe
 from edgeasd.outputs.finding import Finding
@@ -24,6 +23,7 @@ from edgeasd.service.instance import Instance
 from edgeasd.service.microphone_check import DEVICES
 from edgeasd.state.control import Control, NotRunningError
 from edgeasd.state.folder import SYSTEM_ROOT
+from edgeasd.training.faintest import faintest_in_words
 from edgeasd.wording import duration
 
 SERVICE_USER = "edgeasd"

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from edgeasd import __version__
-from edgeasd.monitor.health import Counters, HealthEvent, HealthState, LearningProgress
+from edgeasd.events.health import Counters, HealthEvent, HealthState, LearningProgress
 from edgeasd.outputs.base import OutputContext
 from edgeasd.service.announcer import Announcer
 from edgeasd.service.learning.manager import ModelManager

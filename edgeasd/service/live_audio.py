@@ -7,12 +7,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from edgeasd.audio.capture import Capture
 from edgeasd.audio.checks import DROPS_OUT, broken_signal
 from edgeasd.audio.framing import Framer, Framing, Gap
-from edgeasd.audio.listening import Listening, measure
+from edgeasd.audio.live.capture import Capture
+from edgeasd.audio.live.listening import Listening, measure
+from edgeasd.audio.live.settings import AudioSettings
 from edgeasd.audio.recovery import RELAPSE_S, Recovery
-from edgeasd.audio.settings import AudioSettings
 from edgeasd.audio.window import Block, Window
 from edgeasd.errors import EdgeasdError
 
@@ -87,7 +87,7 @@ class LiveAudio:
                 held.popleft()
             # The window in which it came back was faulty, but its end counts as clean.
             before_s, self._revived_at_s = window.offset_s - self._revived_at_s, -math.inf
-            return self._recovery.hear(
+            return self._recovery.add_clean(
                 window, window.adds_s + (before_s if 0 < before_s < window.duration_s else 0)
             )
         if fault.endswith(DROPS_OUT) and self._first_drop_out(window):

@@ -8,14 +8,18 @@ from pathlib import Path
 from pydantic import BaseModel
 
 from edgeasd.audio.window import Window
+from edgeasd.diagnosis.bearings import Shaft
+from edgeasd.diagnosis.observation import Deafness, observe
 from edgeasd.disk import write_atomically
+from edgeasd.events.alerts import AlertEvent
+from edgeasd.events.base import Event
+from edgeasd.events.health import Trend
+from edgeasd.events.windows import WindowEvent
 from edgeasd.model.model import Model
-from edgeasd.monitor.bearings import Shaft
-from edgeasd.monitor.events import AlertEvent, Event, Trend, WindowEvent
 from edgeasd.monitor.incidents import Incidents
 from edgeasd.monitor.memory import Memory, Scores
-from edgeasd.monitor.monitor import Deafness, Monitor, observe
-from edgeasd.monitor.plant import PlantState
+from edgeasd.monitor.monitor import Monitor
+from edgeasd.plant.state import PlantState
 from edgeasd.service.config import Config
 from edgeasd.service.recorder import Recorder
 from edgeasd.state.versions import Version
@@ -90,7 +94,7 @@ class LiveMonitor:
         self.save()
         return cleared
 
-    def hear(self, window: Window, plant: PlantState) -> list[Event]:
+    def judge(self, window: Window, plant: PlantState) -> list[Event]:
         if window.fault:
             return self.deaf(window.fault)
         self.level_dbfs = window.level_dbfs
@@ -103,7 +107,7 @@ class LiveMonitor:
         self.verdict = next((event for event in events if isinstance(event, WindowEvent)), None)
         self._verdict_at = time.monotonic()
         self.counts["anomalous"] += bool(self.verdict and self.verdict.anomalous)
-        self._recorder.hear(window)
+        self._recorder.keep_sound(window)
         self._unsaved_s += window.adds_s
         if self._unsaved_s >= SAVE_EVERY_S:
             self.save()

@@ -3,8 +3,8 @@
 from collections.abc import Generator, Iterable
 from contextlib import suppress
 
-from edgeasd.audio.capture import Capture
-from edgeasd.audio.taps import tapped
+from edgeasd.audio.live.capture import Capture
+from edgeasd.audio.live.taps import tapped
 from edgeasd.audio.window import Block
 from edgeasd.errors import EdgeasdError
 from edgeasd.model.store import load_model

@@ -7,13 +7,14 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from edgeasd.audio import checks, rate_check
+from edgeasd.audio import checks
 from edgeasd.audio.framing import Framing
-from edgeasd.audio.listening import Listening
-from edgeasd.audio.microphone import CARDS
-from edgeasd.audio.settings import AudioSettings
+from edgeasd.audio.live import rate_check
+from edgeasd.audio.live.listening import Listening
+from edgeasd.audio.live.microphone import CARDS
+from edgeasd.audio.live.settings import AudioSettings
 from edgeasd.errors import EdgeasdError
-from edgeasd.monitor.health import HealthEvent
+from edgeasd.events.health import HealthEvent
 from edgeasd.outputs.finding import Finding
 from edgeasd.service.live_audio import LiveAudio
 from edgeasd.state.control import Control

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from edgeasd.disk import write_atomically
-from edgeasd.monitor.events import WindowEvent
+from edgeasd.events.windows import WindowEvent
 from edgeasd.service.evidence_clip import EvidenceClip
 from edgeasd.state.versions import Version
 

@@ -14,10 +14,12 @@ from dataclasses import dataclass, field, replace
 
 from edgeasd.audio.window import Window
 from edgeasd.disk import write_atomically
+from edgeasd.events.alerts import AlertEvent
+from edgeasd.events.base import Event
+from edgeasd.events.windows import WindowEvent
 from edgeasd.model.examples import Example
 from edgeasd.model.recipe import Recipe
 from edgeasd.model.store import write_examples
-from edgeasd.monitor.events import AlertEvent, Event, WindowEvent
 from edgeasd.monitor.incidents import Incidents
 from edgeasd.monitor.monitor import Monitor
 from edgeasd.outputs.base import DaemonOutput
@@ -90,7 +92,7 @@ class Recorder(DaemonOutput):
         self._normal.set_version(version)
         self._recipe, self._hop_s, self._ask = recipe, hop_s, monitor.sound_of
 
-    def hear(self, window: Window) -> None:
+    def keep_sound(self, window: Window) -> None:
         """The sound that the next window event is about."""
         self._next = EvidenceClip.of(window)
 

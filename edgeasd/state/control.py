@@ -12,12 +12,13 @@ from typing import Any, BinaryIO, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
-from edgeasd.audio.listening import Listening as Listening
+from edgeasd.audio.live.listening import Listening as Listening
 from edgeasd.disk import nearest_existing
 from edgeasd.errors import EdgeasdError
-from edgeasd.model.faintest import Faintest
-from edgeasd.monitor.events import Record, WindowEvent
-from edgeasd.monitor.health import HealthEvent
+from edgeasd.events.base import Record
+from edgeasd.events.health import HealthEvent
+from edgeasd.events.windows import WindowEvent
+from edgeasd.model.summary import Faintest
 from edgeasd.spec import Spec
 from edgeasd.state.folder import StateFolder
 from edgeasd.state.versions import Version

@@ -4,7 +4,7 @@ from typing import Annotated, NamedTuple
 
 from pydantic import Field
 
-from edgeasd.monitor.events import Record
+from edgeasd.events.base import Record
 from edgeasd.state.history import History
 
 STEP_S = 1_200

@@ -21,7 +21,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from edgeasd.errors import EdgeasdError
-from edgeasd.monitor.events import AlertEvent, WindowEvent
+from edgeasd.events.alerts import AlertEvent
+from edgeasd.events.windows import WindowEvent
 from edgeasd.state.control import Control
 from edgeasd.state.folder import StateFolder
 

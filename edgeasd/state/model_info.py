@@ -7,11 +7,12 @@ from contextlib import suppress
 from pathlib import Path
 
 from edgeasd import wording
-from edgeasd.model.faintest import faintest_in_words
-from edgeasd.model.store import MANIFEST, load_baseline, load_model, model_id
+from edgeasd.model.store import MANIFEST, load_model, model_id
 from edgeasd.model.summary import Summary
 from edgeasd.state.folder import StateFolder, find_state_folders
 from edgeasd.state.versions import Version, Versions
+from edgeasd.training.faintest import faintest_in_words
+from edgeasd.training.storage import load_baseline
 
 
 class ModelInfo(Summary):

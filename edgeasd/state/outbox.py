@@ -16,7 +16,7 @@ from itertools import product
 from pathlib import Path
 
 from edgeasd.errors import EdgeasdError
-from edgeasd.monitor.events import AlertEvent
+from edgeasd.events.alerts import AlertEvent
 from edgeasd.wording import counted
 
 FORMAT = 1

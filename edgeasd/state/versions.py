@@ -8,7 +8,7 @@ from pathlib import Path
 from pydantic import Field
 
 from edgeasd.disk import write_atomically
-from edgeasd.monitor.events import Record, now
+from edgeasd.events.base import Record, now
 from edgeasd.state.folder import StateFolder
 
 MOST_VERSIONS = 10

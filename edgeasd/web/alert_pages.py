@@ -11,7 +11,7 @@ from flask import Blueprint, Response, abort, g, send_file
 
 from edgeasd.audio.window import RATE_HZ, Array
 from edgeasd.errors import EdgeasdError
-from edgeasd.monitor.events import AlertEvent
+from edgeasd.events.alerts import AlertEvent
 from edgeasd.state.evidence import Evidence
 from edgeasd.state.history import epoch_s
 from edgeasd.web.charts import Chart

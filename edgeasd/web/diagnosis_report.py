@@ -6,9 +6,10 @@ from pathlib import Path
 
 import numpy as np
 
-from edgeasd.monitor.bearings import PART_NAMES, Bearing, BearingFinding
-from edgeasd.monitor.diagnosis import SHOWN_HARMONICS, Diagnosis
-from edgeasd.monitor.file_diagnosis import FileDiagnosis
+from edgeasd.diagnosis.bearings import Bearing
+from edgeasd.diagnosis.damage import SHOWN_HARMONICS, Diagnosis
+from edgeasd.diagnosis.file_diagnosis import FileDiagnosis
+from edgeasd.events.explanation import PART_NAMES, BearingFinding
 from edgeasd.web.charts import Axis, Chart, even_ticks
 from edgeasd.web.page import check_destination, write_page
 from edgeasd.wording import hertz

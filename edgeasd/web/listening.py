@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from edgeasd.audio.listening import Listening
+from edgeasd.audio.live.listening import Listening
 from edgeasd.web.charts import Axis, Chart
 from edgeasd.web.sighting import Headline
 from edgeasd.wording import sentence

@@ -15,7 +15,7 @@ import soundfile
 from pydantic import ValidationError
 
 from edgeasd.errors import EdgeasdError
-from edgeasd.monitor.health import OpenAlert
+from edgeasd.events.health import OpenAlert
 from edgeasd.state.control import Control
 from edgeasd.state.evidence import Evidence, evidence_folder, read_evidence
 from edgeasd.state.folder import StateFolder, find_state_folders

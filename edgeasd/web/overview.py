@@ -13,7 +13,7 @@ from markupsafe import Markup
 from prometheus_client.exposition import choose_encoder
 from prometheus_client.registry import CollectorRegistry
 
-from edgeasd.monitor.health import OpenAlert
+from edgeasd.events.health import OpenAlert
 from edgeasd.state.day_scores import STEP_S, ScoreStep, day_scores
 from edgeasd.state.folder import SYSTEM_ROOT, user_root
 from edgeasd.web.machines import UNREADABLE, LocalMachine

@@ -12,7 +12,7 @@ import edgeasd
 from edgeasd import wording
 from edgeasd.disk import write_atomically
 from edgeasd.errors import EdgeasdError
-from edgeasd.monitor.bearings import PART_NAMES
+from edgeasd.events.explanation import PART_NAMES
 from edgeasd.outputs.terminal import printable
 from edgeasd.state.history import epoch_s
 from edgeasd.web.sighting import SEVERITY_TONES

@@ -15,8 +15,8 @@ from urllib.parse import quote
 from pydantic import BaseModel
 
 from edgeasd.disk import write_atomically
-from edgeasd.monitor.events import WindowEvent
-from edgeasd.monitor.health import HealthEvent
+from edgeasd.events.health import HealthEvent
+from edgeasd.events.windows import WindowEvent
 from edgeasd.outputs.mqtt.topics import is_name
 from edgeasd.outputs.terminal import printable
 from edgeasd.state.control import Status
@@ -89,7 +89,7 @@ class Plant:
             )
         self._machines, self._removed = saved.machines, saved.removed
 
-    def hear(self, name: str, leaf: str, payload: bytes, stored: bool = False) -> None:
+    def receive(self, name: str, leaf: str, payload: bytes, stored: bool = False) -> None:
         """`stored` says that the broker kept the message from earlier, so that its own time counts."""
         with self._lock:
             machine = self._machines.get(name)

@@ -8,8 +8,10 @@ from pathlib import Path
 
 from edgeasd.audio.framing import Framing
 from edgeasd.audio.window import Window
-from edgeasd.monitor.events import AlertEvent, Event, WindowEvent
-from edgeasd.monitor.file_verdict import FileVerdict
+from edgeasd.events.alerts import AlertEvent
+from edgeasd.events.base import Event
+from edgeasd.events.windows import WindowEvent
+from edgeasd.offline.file_verdict import FileVerdict
 from edgeasd.web.charts import Axis, Chart, Span, even_ticks
 from edgeasd.web.page import check_destination, write_page
 from edgeasd.web.report_clips import MAX_CLIPS, ClipReader, Wish

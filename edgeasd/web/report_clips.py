@@ -12,7 +12,8 @@ from edgeasd.audio.files import read_windows
 from edgeasd.audio.framing import Framing
 from edgeasd.audio.window import RATE_HZ, Array, Window
 from edgeasd.errors import EdgeasdError
-from edgeasd.monitor.events import Explanation, WindowEvent
+from edgeasd.events.explanation import Explanation
+from edgeasd.events.windows import WindowEvent
 from edgeasd.web.sound import SoundPair, compare, data_url, listening_gain, spectrum_db, wav
 
 MAX_SOUND_S = 170

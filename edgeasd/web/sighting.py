@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Literal, NamedTuple, get_args
 
-from edgeasd.monitor.events import WindowEvent
-from edgeasd.monitor.health import HealthEvent, OpenAlert
+from edgeasd.events.health import HealthEvent, OpenAlert
+from edgeasd.events.windows import WindowEvent
 from edgeasd.state.control import Status
 from edgeasd.web.timeline import KIND_TITLES
 from edgeasd.wording import duration, moment

@@ -12,8 +12,8 @@ from numpy.lib.stride_tricks import sliding_window_view
 from PIL import Image
 
 from edgeasd.audio.window import RATE_HZ, Array, Doubles
+from edgeasd.events.explanation import Explanation
 from edgeasd.features import filterbanks
-from edgeasd.monitor.events import Explanation
 from edgeasd.web.charts import Axis, Chart, Span, even_ticks
 from edgeasd.wording import hertz
 

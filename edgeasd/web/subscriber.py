@@ -118,7 +118,7 @@ class PlantSubscriber:
     def _take(self, message: Message, stored: bool) -> None:
         name, _, leaf = message.topic.removeprefix(f"{self._prefix}/").partition("/")
         if leaf != "reply":
-            self.plant.hear(name, leaf, message.payload, stored)
+            self.plant.receive(name, leaf, message.payload, stored)
         elif len(message.payload) <= MAX_MESSAGE_BYTES:
             with suppress(ValueError, KeyError):
                 reply = Reply.model_validate_json(message.payload)

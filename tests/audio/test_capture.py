@@ -9,10 +9,10 @@ import soundfile
 from hypothesis import given
 from hypothesis import strategies as st
 
-from edgeasd.audio.capture import Capture
-from edgeasd.audio.pcm import Decoder
-from edgeasd.audio.ring import Ring
-from edgeasd.audio.settings import AudioSettings
+from edgeasd.audio.live.capture import Capture
+from edgeasd.audio.live.pcm import Decoder
+from edgeasd.audio.live.ring import Ring
+from edgeasd.audio.live.settings import AudioSettings
 from edgeasd.audio.window import Block
 from edgeasd.errors import EdgeasdError
 from tests.rig import PATIENCE_S, until

@@ -13,7 +13,7 @@ import pytest
 import soundfile
 from typer.testing import CliRunner
 
-from edgeasd.audio.recording import Recording
+from edgeasd.audio.live.recording import Recording
 from edgeasd.audio.window import Block
 from edgeasd.cli.main import app
 from edgeasd.errors import EdgeasdError

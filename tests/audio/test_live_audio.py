@@ -6,8 +6,8 @@ from contextlib import closing
 import numpy as np
 import pytest
 
-from edgeasd.audio.rate_check import RateCheck
-from edgeasd.audio.settings import AudioSettings
+from edgeasd.audio.live.rate_check import RateCheck
+from edgeasd.audio.live.settings import AudioSettings
 from edgeasd.audio.window import Block
 from edgeasd.lab.pump import pump
 from edgeasd.service.live_audio import LiveAudio

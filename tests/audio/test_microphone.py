@@ -4,7 +4,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from edgeasd.audio.microphone import Device, choose, open_stream, unbroken_blocks
+from edgeasd.audio.live.microphone import Device, choose, open_stream, unbroken_blocks
 from edgeasd.errors import EdgeasdError
 
 USB = Device(0, "USB PnP Sound Device: Audio (hw:1,0)", 1, 44_100, False, "hw:CARD=Device,DEV=0")
@@ -57,7 +57,7 @@ def test_a_device_that_refuses_a_rate_is_opened_at_its_own():
 
 
 def test_the_child_imports_no_numpy():
-    code = "import sys, sounddevice, edgeasd.audio.microphone; sys.exit('numpy' in sys.modules)"
+    code = "import sys, sounddevice, edgeasd.audio.live.microphone; sys.exit('numpy' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
 
 

@@ -2,9 +2,9 @@ import shlex
 
 import pytest
 
-from edgeasd.audio.capture import Capture
-from edgeasd.audio.redaction import Redactor
-from edgeasd.audio.settings import AudioSettings
+from edgeasd.audio.live.capture import Capture
+from edgeasd.audio.live.redaction import Redactor
+from edgeasd.audio.live.settings import AudioSettings
 
 PLACES = [
     "ffmpeg -i rtsp://admin:{}@cam:554/1",

@@ -14,9 +14,9 @@ import edgeasd
 from edgeasd.cli.main import app
 from edgeasd.errors import EdgeasdError
 from edgeasd.model.calibration import Calibration
-from edgeasd.model.window_length import recipe_for
-from edgeasd.monitor.file_verdict import FileThreshold
 from edgeasd.monitor.settings import AlertSettings
+from edgeasd.offline.file_verdict import FileThreshold
+from edgeasd.training.window_length import recipe_for
 from tests.sounds import added, faulty, healthy, knocks, learned, room
 
 

@@ -13,8 +13,9 @@ from edgeasd.lab.pump import LEVEL_RMS, pump
 from edgeasd.model.examples import extract
 from edgeasd.model.faults import FaultNamer, Faults, fit_faults, with_faults
 from edgeasd.model.recipe import load_recipe
-from edgeasd.model.store import load_baseline, load_model
-from edgeasd.model.training import train
+from edgeasd.model.store import load_model
+from edgeasd.training.fitting import train
+from edgeasd.training.storage import load_baseline
 
 
 def whine(seconds, seed, hz, strength=0.5):

@@ -1,11 +1,12 @@
 import pytest
 
 from edgeasd.audio.framing import Framing
+from edgeasd.diagnosis.observation import observe
 from edgeasd.lab.alert_figures import AlertFigures, FaultyStretch, alert_summary, measure_alerts
 from edgeasd.lab.figures import Row
 from edgeasd.lab.tables import alerts_in_words
 from edgeasd.monitor.incidents import Incidents
-from edgeasd.monitor.monitor import Monitor, observe
+from edgeasd.monitor.monitor import Monitor
 from edgeasd.monitor.settings import AlertSettings
 from tests import sounds
 

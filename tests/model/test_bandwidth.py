@@ -9,10 +9,10 @@ from scipy.signal import butter, resample_poly, sosfilt
 
 from edgeasd.audio.framing import Framing
 from edgeasd.lab.pump import LEVEL_RMS, pump
-from edgeasd.model.examples import Baseline
 from edgeasd.model.recipe import load_recipe
 from edgeasd.model.store import load_model, save_model
-from edgeasd.model.training import train
+from edgeasd.training.baseline import Baseline
+from edgeasd.training.fitting import train
 from tests.sounds import Played, cut
 
 WINDOW_S, FULL_HZ = 2, 48_000
@@ -40,7 +40,7 @@ def trained(rate_hz=FULL_HZ, stored_hz=None, recipe="default"):
     baseline = Baseline(load_recipe(recipe, WINDOW_S))
     sound, stored_hz = at(rate_hz, machine(80, 1), stored_hz)
     for window in cut(sound, Framing(WINDOW_S), rate_hz=stored_hz):
-        baseline.hear(window)
+        baseline.add_window(window)
     return train(baseline), baseline
 
 
@@ -72,7 +72,7 @@ def test_both_common_rates_give_the_same_scores(sound):
 def test_a_blow_off_that_was_heard_now_and_then_in_training_is_normal():
     baseline = Baseline(trained()[1].recipe, trained()[1].examples)
     for window in cut(leaking(machine(10, 4)), Framing(WINDOW_S), rate_hz=FULL_HZ)[:2]:
-        baseline.hear(window)
+        baseline.add_window(window)
     model = train(baseline)
     assert judged(model, leaking(machine(10, 2)), FULL_HZ)[0].max() < 0.7
     assert judged(model, leaking(machine(10, 2), -10), FULL_HZ)[0].min() > 1

@@ -13,13 +13,14 @@ from sklearn.metrics import roc_auc_score
 from edgeasd.audio.files import read_windows
 from edgeasd.audio.framing import Framing, windows
 from edgeasd.audio.window import RATE_HZ, Block, Window
+from edgeasd.diagnosis.observation import observe
 from edgeasd.errors import EdgeasdError
 from edgeasd.lab.pump import pump
-from edgeasd.model.examples import Baseline, extract
+from edgeasd.model.examples import extract
 from edgeasd.model.recipe import check_trainable, load_recipe, recipe_names
 from edgeasd.model.store import save_model
-from edgeasd.model.training import train
-from edgeasd.monitor.observation import observe
+from edgeasd.training.baseline import Baseline
+from edgeasd.training.fitting import train
 
 REPLAY = """
 import atexit, sys
@@ -48,7 +49,7 @@ def quick(name):
 def baseline_of(name, seconds):
     baseline = Baseline(quick(name))
     for index, samples in enumerate(pump(seconds, 1).reshape(-1, 10 * RATE_HZ)):
-        baseline.hear(Window(samples, "train.wav", 10.0 * index))
+        baseline.add_window(Window(samples, "train.wav", 10.0 * index))
     return baseline
 
 

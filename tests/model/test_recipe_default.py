@@ -4,7 +4,7 @@ import numpy as np
 import soundfile
 
 from edgeasd.audio.window import RATE_HZ, Window
-from edgeasd.model.training import train
+from edgeasd.training.fitting import train
 from tests.sounds import heard
 
 
@@ -16,4 +16,4 @@ def test_a_fault_in_a_third_of_the_window_scores_about_the_threshold(shared_data
     model = train(heard(*learned))
     good, bad = slice(20 * RATE_HZ, 27 * RATE_HZ), slice(27 * RATE_HZ, 30 * RATE_HZ)
     windows = [Window(np.append(a[good], b[bad])) for a, b in zip(healthy, broken, strict=False)]
-    assert np.median([model.hear(window)[1].score for window in windows]) > 0.85
+    assert np.median([model.score_window(window)[1].score for window in windows]) > 0.85

@@ -9,9 +9,11 @@ import pytest
 from edgeasd.audio.window import Window
 from edgeasd.errors import EdgeasdError
 from edgeasd.lab.pump import pump
-from edgeasd.model import store, training
-from edgeasd.model.examples import Baseline
+from edgeasd.model import store
 from edgeasd.model.recipe import load_recipe
+from edgeasd.training import fitting
+from edgeasd.training.baseline import Baseline
+from edgeasd.training.storage import load_baseline
 
 WINDOW = Window(pump(10, seed=99, fault=0.2))
 
@@ -24,8 +26,8 @@ def score(model):
 def other():
     baseline = Baseline(load_recipe())
     for seed in range(8):
-        baseline.hear(Window(pump(10, seed), f"é {seed}.wav", 10.0 * seed))
-    return training.train(baseline), baseline
+        baseline.add_window(Window(pump(10, seed), f"é {seed}.wav", 10.0 * seed))
+    return fitting.train(baseline), baseline
 
 
 @pytest.fixture
@@ -37,11 +39,11 @@ def test_a_saved_model_scores_as_it_did_and_keeps_its_baseline(other, tmp_path):
     model, baseline = other
     store.save_model(tmp_path / "a" / "b", model, baseline)
     assert score(store.load_model(tmp_path / "a" / "b")) == score(model)
-    again = store.load_baseline(tmp_path / "a" / "b")
+    again = load_baseline(tmp_path / "a" / "b")
     assert [(e.recording, e.offset_s) for e in again.examples if not e.synthetic] == [
         (f"é {i}.wav", 10 * i) for i in range(8)
     ]
-    assert score(training.train(again)) == score(model)
+    assert score(fitting.train(again)) == score(model)
 
 
 def test_saving_replaces_the_old_model_and_leaves_other_files(other, folder):
@@ -114,4 +116,4 @@ def test_another_programs_manifest_and_a_plain_file_are_not_overwritten(other, t
 def test_a_model_of_format_1_scores_as_when_it_was_written_and_retrains():
     folder = Path(__file__).parents[1] / "released/0.1.0/model"
     assert score(store.load_model(folder)) == pytest.approx(2.037, abs=0.005)
-    assert score(training.train(store.load_baseline(folder))) > 1
+    assert score(fitting.train(load_baseline(folder))) > 1

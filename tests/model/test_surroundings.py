@@ -13,12 +13,14 @@ from edgeasd.audio.layout import Layout
 from edgeasd.audio.window import RATE_HZ, Block
 from edgeasd.errors import EdgeasdError
 from edgeasd.lab.pump import LEVEL_RMS, pump
-from edgeasd.model import aiming, examples, store
-from edgeasd.model.beamformer import Beamformer
-from edgeasd.model.checkpoint import load_checkpoint, save_checkpoint
-from edgeasd.model.examples import Baseline
+from edgeasd.microphones import aiming
+from edgeasd.microphones.beamformer import Beamformer
+from edgeasd.model import store
 from edgeasd.model.recipe import load_recipe
-from edgeasd.model.training import train
+from edgeasd.training.baseline import Baseline
+from edgeasd.training.checkpoint import load_checkpoint, save_checkpoint
+from edgeasd.training.fitting import train
+from edgeasd.training.storage import load_baseline
 from tests.rooms import heard, hiss
 from tests.sounds import knocks, tone
 
@@ -35,7 +37,7 @@ each_layout = pytest.mark.parametrize("name", LAYOUTS)
 def _learn_quickly():
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(aiming, "MOST_HELD", 12)
-        patch.setattr(examples, "with_synthetic_faults", lambda _: ())
+        patch.setattr("edgeasd.training.baseline.with_synthetic_faults", lambda _: ())
         yield
 
 
@@ -50,7 +52,7 @@ def neighbour(name, seconds, level_db, seed=50):
 
 def learn(baseline, sound, rate_hz=RATE_HZ):
     for window in windows([Block(np.float32(sound), rate_hz, 0)], baseline.framing()):
-        baseline.hear(window)
+        baseline.add_window(window)
     return baseline
 
 
@@ -200,7 +202,7 @@ def test_a_dead_microphone_is_not_learned():
     sound[:, 3] *= 0.03
     (window,) = windows([Block(sound, RATE_HZ, 0)], baseline.framing())
     assert "channel 3" in baseline.fault(window)
-    baseline.hear(window)
+    baseline.add_window(window)
     assert (baseline.heard, baseline.unusable) == (0, 1)
 
 
@@ -245,7 +247,7 @@ def test_a_saved_model_scores_the_same_and_learns_a_sound_that_is_called_normal(
         with np.load(path) as arrays:
             assert all(max(array.shape, default=0) < RATE_HZ for array in arrays.values())
 
-    stored = store.load_baseline(tmp_path)
+    stored = load_baseline(tmp_path)
     for window in cut(loaded, whine)[:4]:
         stored.add(replace(loaded.extract(window), pinned=True, recording="alert"))
     again = train(stored)

@@ -10,10 +10,10 @@ from edgeasd.audio.framing import Framing
 from edgeasd.audio.window import RATE_HZ, Window
 from edgeasd.errors import EdgeasdError
 from edgeasd.lab.pump import pump
-from edgeasd.model.examples import Baseline
-from edgeasd.model.modes import heard_modes
+from edgeasd.model.modes.clustering import heard_modes
 from edgeasd.model.recipe import load_recipe
-from edgeasd.model.training import train
+from edgeasd.training.baseline import Baseline
+from edgeasd.training.fitting import train
 from tests.sounds import Played, added, cut, faulty, healthy, heard, idle, learned, room, tone
 
 
@@ -92,7 +92,7 @@ def long_day(baseline, start, stop):
             sound = sound + tone(2, 1900, 0.01)
         elif index % 40 == 7:
             sound = sound + tone(2, random.uniform(300, 6000))
-        baseline.hear(*cut(sound, Framing(2)))
+        baseline.add_window(*cut(sound, Framing(2)))
 
 
 def test_thinning_is_bounded_keeps_what_is_rare_and_resumes():
@@ -122,7 +122,7 @@ def test_each_machine_of_a_pool_has_its_own_normal():
     sounds = {"pump/a": (healthy(120, 1), healthy(60)), "pump/b": (idle(120, 5), idle(60, 6))}
     for machine, (sound, _) in sounds.items():
         for window in cut(sound, Framing(10)):
-            baseline.hear(window, machine)
+            baseline.add_window(window, machine)
     pool = train(baseline, "pump/a")
     for machine in sounds:
         for other, (_, sound) in sounds.items():
@@ -135,7 +135,7 @@ def test_synthetic_faults_keep_to_a_share_of_the_recipes_memory():
     def hosts(baseline_mb):
         baseline = Baseline(load_recipe(window_s=1).model_copy(update={"baseline_mb": baseline_mb}))
         for seed in range(4):
-            baseline.hear(Window(pump(1, seed)))
+            baseline.add_window(Window(pump(1, seed)))
         return {example.position for example in baseline.examples if example.synthetic}
 
     assert (hosts(8), hosts(0.1)) == ({0, 1, 3}, {3})

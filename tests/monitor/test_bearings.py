@@ -9,9 +9,9 @@ from pydantic import ValidationError
 from typer.testing import CliRunner
 
 from edgeasd.cli.main import app
-from edgeasd.monitor.bearings import Shaft, parse_bearing
-from edgeasd.monitor.diagnosis import find_damage, strongest_tone_hz
-from edgeasd.monitor.file_diagnosis import diagnose_file
+from edgeasd.diagnosis.bearings import Shaft, parse_bearing
+from edgeasd.diagnosis.damage import find_damage, strongest_tone_hz
+from edgeasd.diagnosis.file_diagnosis import diagnose_file
 from tests.sounds import knocks, room, tone
 
 BEARING = parse_bearing("6205")

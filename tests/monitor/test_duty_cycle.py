@@ -7,8 +7,8 @@ import pytest
 
 from edgeasd.audio.window import RATE_HZ
 from edgeasd.errors import EdgeasdError
-from edgeasd.model.training import train
-from edgeasd.monitor.plant import PlantState
+from edgeasd.plant.state import PlantState
+from edgeasd.training.fitting import train
 from tests.sounds import Played, added, faulty, healthy, heard, idle, learned, room, tone
 
 ALARM, CLEARED = ("raised", "anomaly", "alarm"), ("cleared", "anomaly", "alarm")

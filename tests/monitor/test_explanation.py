@@ -5,10 +5,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from edgeasd.audio.window import Window
+from edgeasd.diagnosis.bearings import Shaft
+from edgeasd.diagnosis.observation import observe
 from edgeasd.lab.pump import KNOCK_HZ, SHAFT_HZ, pump
-from edgeasd.monitor.bearings import Shaft
-from edgeasd.monitor.observation import observe
-from edgeasd.monitor.plant import PlantState
+from edgeasd.plant.state import PlantState
 from tests.sounds import Played, added, faulty, healthy, knocks, learned, tone
 
 

@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 from edgeasd.audio.window import RATE_HZ
-from edgeasd.model.training import train
 from edgeasd.monitor.memory import Memory
+from edgeasd.training.fitting import train
 from tests.sounds import Played, faulty, healthy, heard, knocks, learned, room, tone
 
 

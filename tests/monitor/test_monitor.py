@@ -6,7 +6,7 @@ import soxr
 
 from edgeasd.audio.window import RATE_HZ
 from edgeasd.lab.pump import pump
-from edgeasd.model.training import train
+from edgeasd.training.fitting import train
 from tests.sounds import Played, added, faulty, healthy, heard, idle, knocks, learned, room, tone
 
 RECIPES = pytest.mark.parametrize("recipe", ["default", "modulation"])

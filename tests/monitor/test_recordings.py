@@ -4,7 +4,7 @@ import pytest
 import soundfile
 import soxr
 
-from edgeasd.model.training import train
+from edgeasd.training.fitting import train
 from tests.sounds import Played, heard
 
 

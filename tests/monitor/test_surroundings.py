@@ -8,7 +8,7 @@ import pytest
 import soxr
 
 from edgeasd.audio.window import RATE_HZ
-from edgeasd.model.training import train
+from edgeasd.training.fitting import train
 from tests.sounds import Played, faulty, healthy, heard, knocks, learned, room, tone
 
 

@@ -3,8 +3,8 @@
 import hashlib
 import uuid
 
-from edgeasd.monitor.events import AlertEvent
-from edgeasd.monitor.health import Counters, HealthEvent, OpenAlert
+from edgeasd.events.alerts import AlertEvent
+from edgeasd.events.health import Counters, HealthEvent, OpenAlert
 from edgeasd.outputs.base import OutputContext
 from edgeasd.outputs.mqtt.checks import check_broker
 from edgeasd.outputs.mqtt.plant_topics import PlantTopics

@@ -11,7 +11,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from edgeasd.monitor.health import Counters, HealthEvent
+from edgeasd.events.health import Counters, HealthEvent
 from edgeasd.outputs.mqtt import connection, presence, session
 from edgeasd.outputs.mqtt.shorten import shorten
 from tests.outputs.machine import alert, opened

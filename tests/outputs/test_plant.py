@@ -9,12 +9,12 @@ from hypothesis import strategies as st
 
 from edgeasd.errors import EdgeasdError
 from edgeasd.lab.pump import pump
-from edgeasd.monitor.plant import PlantState
-from edgeasd.monitor.plant_log import PlantLog
 from edgeasd.outputs.mqtt import plant_topics
 from edgeasd.outputs.mqtt.connection import Message
 from edgeasd.outputs.mqtt.plant_topics import PlantTopics
 from edgeasd.outputs.mqtt.settings import PlantSettings
+from edgeasd.plant.log import PlantLog
+from edgeasd.plant.state import PlantState
 from tests.rig import until
 
 
@@ -28,7 +28,7 @@ def clock(monkeypatch):
 def told(*payloads, **settings):
     plant = PlantTopics(PlantSettings(**settings))
     for payload in payloads:
-        plant.hear(Message("t", payload), 1)
+        plant.receive(Message("t", payload), 1)
     return plant
 
 
@@ -72,18 +72,18 @@ def test_no_payload_raises_or_gives_an_absurd_speed(payload):
 def test_a_retained_off_is_not_renewed_by_reconnecting(clock):
     plant = told(running="t")
     for connection, clock.now in enumerate((0, 200, 400)):
-        plant.hear(Message("t", b"OFF", retain=True), connection)
+        plant.receive(Message("t", b"OFF", retain=True), connection)
     assert plant.state().running is None and "nothing has arrived for over 5 min" in plant.problems()[0]
-    plant.hear(Message("t", b"OFF", retain=True), connection)
+    plant.receive(Message("t", b"OFF", retain=True), connection)
     assert (plant.state().running, plant.problems()) == (False, [])
 
 
 def test_an_off_that_is_published_for_ever_is_given_up(clock):
     plant = told(running="t", longest_off_h=1)
     for clock.now in range(0, 3_800, 100):
-        plant.hear(Message("t", b"0"), 1)
+        plant.receive(Message("t", b"0"), 1)
     assert plant.state().running is None and "off for over 1 h" in plant.problems()[0]
-    plant.hear(Message("t", b"1"), 1), plant.hear(Message("t", b"0"), 1)
+    plant.receive(Message("t", b"1"), 1), plant.receive(Message("t", b"0"), 1)
     assert (plant.state().running, plant.problems()) == (False, [])
 
 

@@ -11,11 +11,12 @@ import soundfile
 
 from edgeasd.lab.pump import pump
 from edgeasd.model.recipe import load_recipe
-from edgeasd.model.store import load_baseline, load_model, model_id
+from edgeasd.model.store import load_model, model_id
 from edgeasd.state.control import Control
 from edgeasd.state.evidence import read_evidence
 from edgeasd.state.folder import StateFolder
 from edgeasd.state.history import History
+from edgeasd.training.storage import load_baseline
 from tests.rig import PATIENCE_S, until
 from tests.service.in_process import Pump
 

@@ -11,7 +11,6 @@ from edgeasd.audio.window import RATE_HZ, Block
 from edgeasd.errors import EdgeasdError
 from edgeasd.lab.pump import LEVEL_RMS, pump
 from edgeasd.model import store
-from edgeasd.model.training import train
 from edgeasd.outputs.base import DaemonOutput
 from edgeasd.service.config import Config
 from edgeasd.service.control_server import Request
@@ -19,6 +18,7 @@ from edgeasd.service.daemon import Daemon
 from edgeasd.service.learning import jobs, trainer
 from edgeasd.state.folder import StateFolder
 from edgeasd.state.history import History
+from edgeasd.training.fitting import train
 from tests.sounds import heard, knocks, room, tone
 
 WINDOW_S = 2

@@ -11,7 +11,7 @@ def test_learning_resumes_after_a_power_cut_and_survives_damage(tmp_path):
     folder, recipe = tmp_path / "learning", load_recipe(window_s=1)
     learner = Learner(folder, recipe, LearningSettings())
     for samples in pump(200).reshape(200, -1):
-        learner.hear(Window(samples))
+        learner.learn_from(Window(samples))
     resumed = Learner(folder, recipe, LearningSettings())
     assert 175 <= resumed.counted_s == resumed.baseline.heard <= 200
     assert {e.level_dbfs for e in resumed.baseline.examples if not e.label} <= {
@@ -25,5 +25,5 @@ def test_overlapping_windows_are_not_learned(tmp_path):
     recipe = load_recipe()
     learner, sound = Learner(tmp_path, recipe, LearningSettings()), pump(10)
     for hop in range(9):
-        learner.hear(Window(sound, offset_s=2.5 * hop))
+        learner.learn_from(Window(sound, offset_s=2.5 * hop))
     assert [each.offset_s for each in learner.baseline.examples if not each.label] == [0, 10, 20]

@@ -2,7 +2,7 @@
 
 import pytest
 
-from edgeasd.monitor.events import Event
+from edgeasd.events.base import Event
 from edgeasd.outputs.background import Background
 from edgeasd.outputs.base import DaemonOutput
 from tests.rig import until

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from edgeasd.errors import EdgeasdError
-from edgeasd.monitor.events import WindowEvent
+from edgeasd.events.windows import WindowEvent
 from edgeasd.monitor.incidents import Incidents
 from edgeasd.state.evidence import read_evidence
 from edgeasd.state.folder import StateFolder, find_state_folders

@@ -18,10 +18,11 @@ import numpy as np
 import soundfile
 from playwright.sync_api import sync_playwright
 
-from edgeasd.audio.listening import measure
+from edgeasd.audio.live.listening import measure
+from edgeasd.events.alerts import AlertEvent
+from edgeasd.events.health import Counters, HealthEvent, OpenAlert
+from edgeasd.events.windows import WindowEvent
 from edgeasd.lab.pump import pump
-from edgeasd.monitor.events import AlertEvent, WindowEvent
-from edgeasd.monitor.health import Counters, HealthEvent, OpenAlert
 from edgeasd.state.control import Status, socket_address
 from edgeasd.state.evidence import ALERT_CLIP, INDEX, NORMAL_CLIP
 from edgeasd.state.folder import FORMAT, StateFolder

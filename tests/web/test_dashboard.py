@@ -15,11 +15,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from edgeasd.audio.layout import layout_of
-from edgeasd.audio.listening import measure
+from edgeasd.audio.live.listening import measure
+from edgeasd.events.health import LearningProgress, Trend
 from edgeasd.lab.pump import pump
-from edgeasd.model.faintest import Faintest
-from edgeasd.monitor.events import Trend
-from edgeasd.monitor.health import LearningProgress
+from edgeasd.model.summary import Faintest
 from edgeasd.state.versions import Version
 from edgeasd.web.machines import find_machines
 from edgeasd.web.periods import PERIODS, as_text

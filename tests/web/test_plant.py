@@ -44,11 +44,13 @@ def client_of(plant, folder):
 
 
 def report(plant, name="fan", alerts=(), stored=False, **fields):
-    plant.hear(name, "health", status(alerts, name=name, **fields).health.model_dump_json().encode(), stored)
-    plant.hear(
+    plant.receive(
+        name, "health", status(alerts, name=name, **fields).health.model_dump_json().encode(), stored
+    )
+    plant.receive(
         name, "state", window(time=fields.get("time", label(time.time()))).model_dump_json().encode(), stored
     )
-    plant.hear(name, "availability", b"online")
+    plant.receive(name, "availability", b"online")
 
 
 def titles(plant):
@@ -60,7 +62,7 @@ def test_the_overview_lists_the_worst_first_with_alerts_scores_and_links(plant, 
     report(plant, "b warned", [alert(severity="warning")], location="Hall 2", page="http://b.test/machines/b")
     report(plant, "c gone", [alert("stopped")])
     report(plant, "d bad", [alert(message="It knocks.")], page="javascript:alert(1)")
-    plant.hear("c gone", "availability", b"offline")
+    plant.receive("c gone", "availability", b"offline")
     page = (client := client_of(plant, tmp_path)).get("/").text
     assert re.findall(r'id="remote-(\w)', page) == ["d", "c", "b", "a"] and page.count("line score") == 4
     assert all(text in page for text in ("It knocks.", "last reported on", "Stopped", 'href="http://b.test/'))
@@ -75,7 +77,7 @@ def test_only_a_fresh_report_through_a_live_broker_looks_healthy(plant):
     report(plant, "hung")
     plant.machines()["hung"].heard_s -= 2 * OVERDUE_S
     report(plant, "newer")
-    plant.hear("newer", "health", b'{"state": "of a later release"}')
+    plant.receive("newer", "health", b'{"state": "of a later release"}')
     assert [name for name, title in titles(plant).items() if title != "Not reporting"] == [
         "fresh",
         "slow clock",
@@ -87,7 +89,7 @@ def test_only_a_fresh_report_through_a_live_broker_looks_healthy(plant):
 
 def test_a_machine_on_this_host_is_listed_once_unless_it_has_moved(plant, site, fake):
     client = visitor(site, SimpleNamespace(plant=plant, problems=list))
-    plant.hear("pump", "health", fake.status.health.model_dump_json().encode())
+    plant.receive("pump", "health", fake.status.health.model_dump_json().encode())
     assert client.get("/").text.count("edged machine") == 1
     report(plant, "pump", uptime_s=5)
     assert client.get("/").text.count("edged machine") == 2
@@ -99,12 +101,12 @@ def test_a_vanished_machine_outlives_a_restart_until_it_is_removed(plant, tmp_pa
 
     report(plant, alerts=[alert(message="It knocks.")])
     assert remove(plant) == 409
-    plant.hear("fan", "availability", b"offline")
+    plant.receive("fan", "availability", b"offline")
     plant.save()
     page = client_of(plant := connected(tmp_path), tmp_path).get("/plant/fan").text
     assert all(text in page for text in ("Not reporting", "It knocks.", "line score"))
     assert remove(plant) == 200
-    (plant := connected(tmp_path)).hear("fan", "availability", b"offline", stored=True)
+    (plant := connected(tmp_path)).receive("fan", "availability", b"offline", stored=True)
     assert titles(plant) == {}
     report(plant)
     assert titles(plant) == {"fan": "Sounds normal"}
@@ -165,7 +167,7 @@ def test_no_message_breaks_a_page_or_becomes_markup(tmp_path_factory, data):
         "scores": {"steps": [[int(time.time()) - 4_000, 120, 0, 0.5, 2, 1]]},
     }
     for leaf, message in sound.items():
-        plant.hear("fan", leaf, json.dumps(spoil(message)).encode())
+        plant.receive("fan", leaf, json.dumps(spoil(message)).encode())
     plant.save()
     assert connected(folder).machines().keys() == {"fan"}
     client = client_of(plant, folder)
@@ -178,14 +180,14 @@ def test_no_message_breaks_a_page_or_becomes_markup(tmp_path_factory, data):
 @pytest.mark.parametrize("muted_s", [-9e10, 9e10, 1e300, "inf"])
 def test_an_absurd_mute_breaks_no_page(plant, tmp_path, muted_s):
     report(plant)
-    plant.hear("fan", "health", json.dumps(status().health.model_dump() | {"muted_s": muted_s}).encode())
+    plant.receive("fan", "health", json.dumps(status().health.model_dump() | {"muted_s": muted_s}).encode())
     assert client_of(plant, tmp_path).get("/").status_code == 200
 
 
 def test_size_depth_and_number_are_bounded(plant, tmp_path, monkeypatch):
     monkeypatch.setattr(plant_module, "MAX_MACHINES", 2)
     report(plant, "large", message="x" * 40_000)
-    plant.hear("deep", "health", b"[" * 30_000)
+    plant.receive("deep", "health", b"[" * 30_000)
     for name in ("..", "second", "third"):
         report(plant, name)
     assert titles(plant) == {"large": "Not reporting", "second": "Sounds normal"}
@@ -201,7 +203,7 @@ def test_silence_is_notified_once_and_so_is_its_end(plant, tmp_path):
     for name in ("fan", "pump", "saw"):
         report(plant, name, [alert()], location="Hall 2")
     for name in ("fan", "pump"):
-        plant.hear(name, "availability", b"offline")
+        plant.receive(name, "availability", b"offline")
     check(plant, patience_s=600)
     assert not sent
     check(plant)
@@ -221,7 +223,7 @@ def test_silence_is_notified_once_and_so_is_its_end(plant, tmp_path):
 def test_metrics_give_no_score_for_a_machine_that_is_not_reporting(plant, tmp_path):
     report(plant, quoted := 'fan "1"\\', [alert(severity="warning")])
     report(plant, "gone")
-    plant.hear("gone", "availability", b"offline")
+    plant.receive("gone", "availability", b"offline")
     families = text_string_to_metric_families(client_of(plant, tmp_path).get("/metrics").text)
     values = {(s.name, *s.labels.values()): s.value for family in families for s in family.samples}
     assert values["edgeasd_score", quoted] == 0.3 and ("edgeasd_score", "gone") not in values

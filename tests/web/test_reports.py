@@ -17,9 +17,9 @@ import edgeasd
 from edgeasd.audio.framing import Framing
 from edgeasd.cli.main import app
 from edgeasd.errors import EdgeasdError
+from edgeasd.events.explanation import Explanation
 from edgeasd.lab.pump import pump
-from edgeasd.monitor.events import Explanation
-from edgeasd.monitor.file_verdict import FileVerdict
+from edgeasd.offline.file_verdict import FileVerdict
 from edgeasd.web.evaluation_report import FALSE_RATES, Figure, Fold, Result, roc, write_evaluation_report
 from edgeasd.web.replay_report import ReplayReport
 from edgeasd.web.report_clips import MAX_CLIPS

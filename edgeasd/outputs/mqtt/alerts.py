@@ -2,7 +2,7 @@
 
 from functools import partial
 
-from edgeasd.monitor.events import AlertEvent
+from edgeasd.events.alerts import AlertEvent
 from edgeasd.outputs.mqtt.connection import Message
 from edgeasd.outputs.mqtt.session import Fate, Receipt, Session
 from edgeasd.outputs.mqtt.topics import Topics

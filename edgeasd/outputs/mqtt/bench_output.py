@@ -3,7 +3,9 @@
 import secrets
 
 from edgeasd.errors import EdgeasdError
-from edgeasd.monitor.events import AlertEvent, Event, WindowEvent
+from edgeasd.events.alerts import AlertEvent
+from edgeasd.events.base import Event
+from edgeasd.events.windows import WindowEvent
 from edgeasd.outputs.mqtt.broker import Broker
 from edgeasd.outputs.mqtt.connection import Message
 from edgeasd.outputs.mqtt.publisher import Publisher

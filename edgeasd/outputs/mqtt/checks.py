@@ -84,7 +84,7 @@ def _own_topics(trials: _Trials, topics: Topics, client_id: str) -> Generator[Fi
     yield Finding("broker", "ok", f"{url} accepts {topics.of('#')}")
     trials.listen(ANSWER_S)
     for message in trials.heard:
-        claim.hear(message.payload, time.monotonic())
+        claim.receive(message.payload, time.monotonic())
     if claim.rivals:
         found = f"another edgeasd, on {listed(claim.rivals)}, is running under the name {topics.name}"
         yield Finding("name", "fail", found, "give each machine a name of its own in its config")

@@ -6,8 +6,9 @@ import time
 from collections.abc import Callable
 
 from edgeasd.errors import EdgeasdError
-from edgeasd.monitor.events import Event, WindowEvent
-from edgeasd.monitor.health import HealthEvent
+from edgeasd.events.base import Event
+from edgeasd.events.health import HealthEvent
+from edgeasd.events.windows import WindowEvent
 from edgeasd.outputs.base import DaemonOutput, OutputContext
 from edgeasd.outputs.mqtt.broker import Broker
 from edgeasd.outputs.mqtt.connection import Message
@@ -78,7 +79,7 @@ class DaemonMqtt(DaemonOutput):
         self._presence.send(Message(self._topics.of("reply"), reply.model_dump_json().encode()))
 
     def _on_plant(self, message: Message) -> None:
-        self._plant.hear(message, self._presence.connections)
+        self._plant.receive(message, self._presence.connections)
 
     def _on_home_assistant(self, message: Message) -> None:
         if message.payload == b"online":

@@ -6,7 +6,7 @@ import re
 from typing import Any, get_args
 
 from edgeasd import __version__
-from edgeasd.monitor.health import HealthState
+from edgeasd.events.health import HealthState
 from edgeasd.outputs.mqtt.connection import Message
 from edgeasd.outputs.mqtt.settings import MqttSettings
 from edgeasd.outputs.mqtt.topics import Topics

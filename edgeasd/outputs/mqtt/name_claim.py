@@ -6,7 +6,7 @@ from typing import Literal
 
 from pydantic import Field
 
-from edgeasd.monitor.events import Record
+from edgeasd.events.base import Record
 
 ANSWER_S = 0.4
 REPEAT_S = 60.0
@@ -54,7 +54,7 @@ class NameClaim:
         self._rivals = {id: (claim, now + 5 * ANSWER_S) for id, (claim, _) in self._rivals.items()}
         return self.claim("ask")
 
-    def hear(self, payload: bytes, now: float) -> Claim | None:
+    def receive(self, payload: bytes, now: float) -> Claim | None:
         """The rival's claim, if that is what this is."""
         with suppress(ValueError):
             claim = Claim.model_validate_json(payload)

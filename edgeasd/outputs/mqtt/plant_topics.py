@@ -7,10 +7,10 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any, Generic, TypeVar
 
-from edgeasd.monitor.plant import PlantState
-from edgeasd.monitor.plant_values import plant_state, rpm_from, running_from
 from edgeasd.outputs.mqtt.connection import Message
 from edgeasd.outputs.mqtt.settings import PlantSettings, PlantTopic
+from edgeasd.plant.state import PlantState
+from edgeasd.plant.values import plant_state, rpm_from, running_from
 from edgeasd.wording import duration
 
 FIRST_MESSAGE_S = 60.0
@@ -62,7 +62,7 @@ class _Signal(Generic[Value]):
         self._last: tuple[int, bytes] | None = None
         self._lacks_key = False
 
-    def hear(self, message: Message, connection: int) -> None:
+    def receive(self, message: Message, connection: int) -> None:
         last, self._last = self._last, (connection, message.payload)
         if message.retain and last and last[0] != connection and last[1] == message.payload:
             return  # the broker's old copy, which every new connection is given
@@ -109,11 +109,11 @@ class PlantTopics:
         self._signals: list[_Signal[Any]] = [signal for signal in (self._running, self._rpm) if signal]
         self.topics = {signal.topic for signal in self._signals}
 
-    def hear(self, message: Message, connection: int) -> None:
+    def receive(self, message: Message, connection: int) -> None:
         """`connection` changes with each new connection to the broker."""
         for signal in self._signals:
             if signal.topic == message.topic:
-                signal.hear(message, connection)
+                signal.receive(message, connection)
 
     def state(self) -> PlantState:
         running = self._running.judge()[0] if self._running else None

@@ -103,7 +103,7 @@ class Presence(Publisher):
 
     def on_message(self, message: Message) -> None:
         if message.topic == self.topics.of("claim"):
-            rival = self.claim.hear(message.payload, time.monotonic())
+            rival = self.claim.receive(message.payload, time.monotonic())
             if rival and rival.purpose in ("ask", "check"):
                 self._tell(self.claim.claim("tell"))
             if rival and rival.holds:  # it has been publishing over this daemon's state

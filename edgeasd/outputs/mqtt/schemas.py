@@ -9,8 +9,9 @@ from pathlib import Path
 
 from pydantic import BaseModel
 
-from edgeasd.monitor.events import AlertEvent, WindowEvent
-from edgeasd.monitor.health import HealthEvent
+from edgeasd.events.alerts import AlertEvent
+from edgeasd.events.health import HealthEvent
+from edgeasd.events.windows import WindowEvent
 from edgeasd.state.control import Command, Reply
 from edgeasd.state.day_scores import DayScores
 

@@ -6,7 +6,8 @@ import threading
 from collections.abc import Sequence
 
 from edgeasd.audio import child
-from edgeasd.monitor.events import Record, Severity
+from edgeasd.events.alerts import Severity
+from edgeasd.events.base import Record
 from edgeasd.outputs.notify.settings import Target
 
 ATTEMPT_S = 90.0

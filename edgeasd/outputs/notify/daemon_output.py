@@ -3,8 +3,8 @@
 import time
 from collections.abc import Sequence
 
-from edgeasd.monitor.events import Event
-from edgeasd.monitor.health import HealthEvent
+from edgeasd.events.base import Event
+from edgeasd.events.health import HealthEvent
 from edgeasd.outputs.base import DaemonOutput, OutputContext
 from edgeasd.outputs.notify.notices import Notices
 from edgeasd.outputs.notify.sender import Sender

@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 from datetime import datetime
 
-from edgeasd.monitor.events import AlertEvent
-from edgeasd.monitor.health import OpenAlert
+from edgeasd.events.alerts import AlertEvent
+from edgeasd.events.health import OpenAlert
 from edgeasd.outputs.notify.attempt import Notice
 
 

@@ -5,7 +5,7 @@ import logging
 import threading
 from collections.abc import Callable, Sequence
 
-from edgeasd.monitor.events import AlertEvent
+from edgeasd.events.alerts import AlertEvent
 from edgeasd.outputs.notify.attempt import Notice, attempt, label
 from edgeasd.outputs.notify.settings import Target
 from edgeasd.state.outbox import Outbox, Reader

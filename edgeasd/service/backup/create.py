@@ -7,7 +7,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from edgeasd.errors import EdgeasdError
-from edgeasd.model.store import has_model, load_baseline
+from edgeasd.model.store import has_model
 from edgeasd.outputs.mqtt.topics import is_name
 from edgeasd.service.backup import archive
 from edgeasd.service.backup.archive import CONFIG, FILES, STATE, BackupManifest
@@ -16,6 +16,7 @@ from edgeasd.service.backup.snapshot import snapshot
 from edgeasd.service.config import load_config
 from edgeasd.state.control import Control
 from edgeasd.state.folder import SYSTEM_ROOT, StateFolder
+from edgeasd.training.storage import load_baseline
 
 
 def create_backup(file: Path, folder: StateFolder, config_file: Path | None = None) -> BackupManifest:

@@ -4,9 +4,10 @@ import re
 from collections.abc import Iterable
 from dataclasses import replace
 
-from edgeasd.model.examples import Baseline, Example
-from edgeasd.model.faintest import much_worse
+from edgeasd.model.examples import Example
 from edgeasd.model.model import Model
+from edgeasd.training.baseline import Baseline
+from edgeasd.training.faintest import much_worse
 
 
 def pinned_for(id: str, examples: Iterable[Example]) -> list[Example]:

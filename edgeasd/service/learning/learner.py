@@ -13,14 +13,14 @@ from edgeasd.audio.checks import only_hiss
 from edgeasd.audio.layout import Layout
 from edgeasd.audio.window import RATE_HZ, Window
 from edgeasd.disk import write_atomically
-from edgeasd.model.checkpoint import load_checkpoint, save_checkpoint
-from edgeasd.model.examples import Baseline
-from edgeasd.model.modes import heard_modes
+from edgeasd.events.alerts import AlertEvent
+from edgeasd.events.health import LearningProgress, StateShare
+from edgeasd.model.modes.clustering import heard_modes
 from edgeasd.model.recipe import Recipe
-from edgeasd.model.training import MIN_SOUND_S, needed_windows
-from edgeasd.monitor.events import AlertEvent
-from edgeasd.monitor.health import LearningProgress, StateShare
 from edgeasd.service.config import LearningSettings
+from edgeasd.training.baseline import Baseline
+from edgeasd.training.checkpoint import load_checkpoint, save_checkpoint
+from edgeasd.training.fitting import MIN_SOUND_S, needed_windows
 
 PROGRESS, EXAMPLES = "progress.json", "examples.npz"
 AT_RISK = 0.125
@@ -143,7 +143,7 @@ class Learner:
         began_well = self._progress.unchanged_s >= MIN_SOUND_S
         return next((a for a in alerts if a.kind == "stopped" or (a.kind == "anomaly" and began_well)), None)
 
-    def hear(self, window: Window, unchanged: bool = False) -> None:
+    def learn_from(self, window: Window, unchanged: bool = False) -> None:
         """`unchanged` says that the model in use found the machine running normally."""
         window_s = self.baseline.recipe.window_s
         # Windows that overlap would leak between calibration's folds, and set the threshold too low.
@@ -154,7 +154,7 @@ class Learner:
         self._quiet = window.level_dbfs <= self._silence_dbfs or only_hiss(window.samples, RATE_HZ)
         if self._quiet and not progress.audible_s:
             return  # a microphone that does not work yet would be learned as a long pause of the machine
-        self.baseline.hear(window)
+        self.baseline.add_window(window)
         progress.unchanged_s += window_s * unchanged
         progress.audible_s += window_s * (not self._quiet)
         # Silence counts only once the machine has been heard, or a day of it would leave a minute to learn.

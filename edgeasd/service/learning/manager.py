@@ -7,11 +7,11 @@ from pathlib import Path
 
 from edgeasd.audio.layout import Layout
 from edgeasd.errors import EdgeasdError
+from edgeasd.events.alerts import AlertEvent
 from edgeasd.model import store
 from edgeasd.model.examples import Example
 from edgeasd.model.model import Model
 from edgeasd.model.recipe import Recipe, check_trainable, load_recipe, recipe_names
-from edgeasd.monitor.events import AlertEvent
 from edgeasd.service.config import Config
 from edgeasd.service.learning.feedback import losses
 from edgeasd.service.learning.jobs import Job, JobRunner

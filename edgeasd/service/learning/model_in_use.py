@@ -15,6 +15,7 @@ from edgeasd.service.learning.feedback import alerts_in
 from edgeasd.state.folder import StateFolder
 from edgeasd.state.history import History
 from edgeasd.state.versions import Version, Versions
+from edgeasd.training.storage import load_baseline
 
 BY_HAND = "Trained with 'edgeasd train', or copied in."
 AT_FIRST = "Found in the model's folder at the first start."
@@ -83,7 +84,7 @@ class ModelInUse:
         """The version of a model that the daemon did not make just now."""
         if version := self.versions.of_model(id := store.model_id(folder) or ""):
             return version
-        baseline = store.load_baseline(folder)
+        baseline = load_baseline(folder)
         marked = [each.raised.id for each in reversed(History(self._state).incidents()) if each.normal]
         sounds = {alert: read_sound(self._state, alert, baseline.recipe) for alert in marked}
         return self.versions.following(id, reason, None, alerts_in(baseline, sounds))

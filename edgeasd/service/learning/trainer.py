@@ -9,15 +9,16 @@ import numpy as np
 
 from edgeasd.errors import EdgeasdError
 from edgeasd.model import store
-from edgeasd.model.duty_cycle import unended_pause
-from edgeasd.model.examples import Baseline, set_aside
 from edgeasd.model.model import Model
-from edgeasd.model.training import train
+from edgeasd.model.modes.duty_cycle import unended_pause
 from edgeasd.service import heap
 from edgeasd.service.learning.feedback import belongs, losses, pinned_for
 from edgeasd.service.learning.jobs import CANDIDATE, EXAMPLES, JOB, OUT_OF_MEMORY, Job
 from edgeasd.service.learning.learner import restore
 from edgeasd.state.folder import StateFolder
+from edgeasd.training.baseline import Baseline, set_aside
+from edgeasd.training.fitting import train
+from edgeasd.training.storage import load_baseline
 from edgeasd.wording import listed
 
 MAX_FLAGGED = 0.25
@@ -33,10 +34,10 @@ def _baseline(job: Job, state: StateFolder, folder: Path, old: Model | None, thi
     if job.kind == "learn":
         baseline = restore(state.learning)[1]
         if old and old.recipe.specs() == baseline.recipe.specs():
-            known = store.load_baseline(folder).examples
+            known = load_baseline(folder).examples
             baseline.examples += [e for e in known if e.known_fault or e.machine != old.machine]
     else:
-        baseline, path = store.load_baseline(folder), state.training / EXAMPLES
+        baseline, path = load_baseline(folder), state.training / EXAMPLES
         sound = store.read_examples(path, baseline.recipe.specs()) if path.exists() else []
         baseline.examples = [e for e in baseline.examples if not belongs(e, job.alerts[0], sound)]
         for example in pinned_for(job.alerts[0], sound if job.kind == "normal" else ()):

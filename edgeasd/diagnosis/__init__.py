@@ -1,0 +1,1 @@
+"""What is odd about a sound: its bands, knocks, tones and bearings."""

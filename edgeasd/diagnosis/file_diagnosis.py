@@ -1,0 +1,79 @@
+"""Diagnosing a recording of any length, a stretch at a time, so that damage in a part of it is found too."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+
+from edgeasd.audio.files import display_name, duration_s, read_windows
+from edgeasd.audio.framing import Framing
+from edgeasd.diagnosis.bearings import Bearing
+from edgeasd.diagnosis.damage import Diagnosis, diagnose, frame_length_s, frame_spectra, least_length_s
+from edgeasd.diagnosis.envelope_spectrum import EnvelopeSpectrum
+from edgeasd.errors import EdgeasdError
+from edgeasd.events.explanation import Part
+from edgeasd.wording import clock
+
+STRETCH_FRAMES = 20
+
+
+@dataclass(frozen=True)
+class FileDiagnosis:
+    file: str
+    diagnosis: Diagnosis
+    """Of the stretch that shows the finding best; with no finding, of the whole file."""
+    from_s: float | None = None
+    """The start of the first stretch that shows it."""
+
+    @property
+    def message(self) -> str:
+        if not (finding := self.diagnosis.finding):
+            return "No finding: no clear row of lines stands at a rate of the bearing."
+        since = f", from {clock(self.from_s)} on" if self.from_s else ""
+        return f"It points to {finding.phrase}, {finding.strength_db:.0f} dB above the noise{since}."
+
+
+def diagnose_file(
+    path: Path, rpm: float, bearings: Sequence[Bearing], channel: int | None = None
+) -> FileDiagnosis:
+    """Names the part that most stretches show."""
+    spectra = _spectra(path, rpm, bearings, channel)
+    votes: Counter[Part] = Counter()
+    first_s: dict[Part, float] = {}
+    best: dict[Part, tuple[float, Diagnosis]] = {}
+    whole = None
+    while stretch := list(islice(spectra, STRETCH_FRAMES)):
+        total = sum((each for _, each in stretch[1:]), stretch[0][1])
+        whole = whole + total if whole else total
+        found = diagnose(total, rpm, bearings)
+        if finding := found.finding:
+            votes[finding.part] += len(stretch)
+            first_s.setdefault(finding.part, stretch[0][0])
+            if finding.part not in best or finding.strength_db > best[finding.part][0]:
+                best[finding.part] = finding.strength_db, found
+    for part, _ in votes.most_common(1):
+        return FileDiagnosis(display_name(path), best[part][1], first_s[part])
+    assert whole
+    return FileDiagnosis(display_name(path), diagnose(whole, rpm, bearings))
+
+
+def _spectra(
+    path: Path, rpm: float, bearings: Sequence[Bearing], channel: int | None
+) -> Iterator[tuple[float, EnvelopeSpectrum]]:
+    """At least one frame's start and spectrum."""
+    frame_s = min(frame_length_s(rpm), duration_s(path) or frame_length_s(rpm))
+    if frame_s < least_length_s(rpm):
+        raise EdgeasdError(
+            f"{display_name(path)}: too short: {frame_s:.2f} s, and at {rpm:g} rpm "
+            f"a diagnosis needs {least_length_s(rpm):.2f} s"
+        )
+    fault, heard = None, False
+    for window in read_windows(path, Framing(frame_s, channel=channel)):
+        fault = fault or window.fault
+        if not window.fault:
+            for spectrum in frame_spectra(window.native, window.native_rate_hz, rpm, bearings):
+                heard = True
+                yield window.offset_s, spectrum
+    if not heard:
+        raise EdgeasdError(f"{display_name(path)}: {fault or 'too short for a diagnosis'}")

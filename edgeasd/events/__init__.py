@@ -1,0 +1,1 @@
+"""What is published: windows, alerts and health."""

@@ -1,0 +1,32 @@
+"""The window event: one for each window that is scored."""
+
+from typing import Literal
+
+from edgeasd.events.base import Event
+
+Condition = Literal["normal", "anomaly", "level", "stopped", "off", "speed", "noise", "bandwidth"]
+
+
+class WindowEvent(Event):
+    """The verdict on one window of sound."""
+
+    type: Literal["window"] = "window"
+    source: str
+    """The file or device."""
+    offset_s: float
+    """Where in the source the window starts."""
+    duration_s: float
+    score: float
+    """0 is typical normal sound and 1 the default threshold, on every machine. It has no bounds."""
+    threshold: float
+    anomalous: bool
+    """The score is over the threshold, and not because the machine has stopped."""
+    condition: Condition = "normal"
+    """The kind of alert that this window would lead to, if it lasted. `off` is a normal pause."""
+    level_dbfs: float
+    detectors: dict[str, float]
+    """Each detector's score, in the same units."""
+    speed: float | None = None
+    """From the machine's tones, where 1 is its usual speed in training. Null if they do not tell it."""
+    rpm: float | None = None
+    """What the plant reports."""

@@ -1,0 +1,1 @@
+"""Changes that are no fault. They are measured and taken out before a window is scored."""

@@ -1,0 +1,144 @@
+"""Playing files through a model as one stretch of monitoring, and keeping count of what it said."""
+
+import time
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from functools import cached_property, partial
+from itertools import chain, groupby, islice
+from operator import itemgetter
+from pathlib import Path
+
+from edgeasd.audio.batch import map_files
+from edgeasd.audio.files import display_name
+from edgeasd.audio.framing import Framing
+from edgeasd.audio.window import Window
+from edgeasd.diagnosis.bearings import Shaft
+from edgeasd.diagnosis.observation import Deafness, Observation, observe
+from edgeasd.errors import EdgeasdError
+from edgeasd.events.alerts import AlertEvent, AlertKind, Severity
+from edgeasd.events.base import Event
+from edgeasd.events.windows import Condition, WindowEvent
+from edgeasd.model.model import Model
+from edgeasd.monitor.incidents import Incidents
+from edgeasd.monitor.monitor import Monitor
+from edgeasd.monitor.settings import AlertSettings
+from edgeasd.offline.file_verdict import FileJudge, FileThreshold, FileVerdict
+from edgeasd.plant.log import PlantLog
+from edgeasd.plant.state import PlantState
+
+ObservedFile = tuple[str, Iterable[Observation | Deafness | EdgeasdError]]
+"""A file's name, and what reading it gave, which can be gone through once."""
+
+
+@dataclass
+class Tally:
+    """What the alert policy made of a replay at one sensitivity."""
+
+    sensitivity: float
+    windows: int = 0
+    over: int = 0
+    """Windows over the threshold, those of a stopped machine included."""
+    conditions: Counter[Condition] = field(default_factory=Counter)
+    deaf: int = 0
+    raised: Counter[tuple[AlertKind, Severity]] = field(default_factory=Counter)
+    still_open: dict[str, AlertEvent] = field(default_factory=dict)
+    """By id."""
+    first_anomaly: AlertEvent | None = None
+    plant_problem: str | None = None
+    errors: list[str] = field(default_factory=list)
+    """One for each file that could not be read to its end."""
+
+    def count(self, event: Event) -> None:
+        if isinstance(event, WindowEvent):
+            self.windows += 1
+            self.over += event.score > event.threshold
+            self.conditions[event.condition] += 1
+        elif isinstance(event, AlertEvent) and event.status == "raised":
+            self.raised[event.kind, event.severity] += 1
+            self.still_open[event.id] = event
+            if event.kind == "anomaly":
+                self.first_anomaly = self.first_anomaly or event
+        elif isinstance(event, AlertEvent):
+            del self.still_open[event.id]
+
+
+@dataclass(frozen=True)
+class Replay:
+    model: Model
+    settings: AlertSettings
+    name: str
+    framing: Framing
+    pause_s: float = 0.0
+    """Wall time for each window; 0 is full speed."""
+    other_sensitivities: Sequence[float] = ()
+    plant: PlantLog | None = None
+    shaft: Shaft = field(default_factory=Shaft)
+
+    def observer(self) -> Callable[[Window], Observation | Deafness]:
+        return partial(observe, self.model, keep_sound=bool(self.shaft.rpm or self.plant))
+
+    @contextmanager
+    def reading(
+        self, files: Sequence[Path], workers: int = 1, ahead: int = 1
+    ) -> Iterator[Iterator[ObservedFile]]:
+        """Workers are forked, so enter this before starting any thread.
+
+        Observing several windows `ahead` of playing them is faster, but delays their events.
+        """
+        with map_files(files, self.framing, self.observer(), workers) as found:
+            results = chain.from_iterable(iter(lambda: list(islice(found, ahead)), []))
+            yield (
+                (display_name(files[index]), map(itemgetter(1), group))
+                for index, group in groupby(results, itemgetter(0))
+            )
+
+    def monitor(self, sensitivity: float | None = None) -> Monitor:
+        settings = (
+            self.settings.model_copy(update={"sensitivity": sensitivity}) if sensitivity else self.settings
+        )
+        return Monitor(self.model, settings, Incidents(self.name), self.framing.step_s, shaft=self.shaft)
+
+    @cached_property
+    def _file_threshold(self) -> FileThreshold:
+        return FileThreshold.of(self.model, self.settings)
+
+    def _plant_during(self, seen: Observation | Deafness) -> PlantState:
+        if not self.plant or isinstance(seen, Deafness):
+            return PlantState()
+        return self.plant.at(seen.example.recording, seen.example.offset_s + self.model.recipe.window_s / 2)
+
+    def play(
+        self,
+        files: Iterable[ObservedFile],
+        emit: Callable[[Event], None],
+        judged: Callable[[FileVerdict], None],
+    ) -> list[Tally]:
+        """As one stretch of monitoring, at the set sensitivity. Its tally comes first, then the others'."""
+        sensitivities = dict.fromkeys([self.settings.sensitivity, *self.other_sensitivities])
+        runs = [(self.monitor(each), Tally(each)) for each in sensitivities]
+        due_s = time.monotonic()
+        for name, results in files:
+            judge = FileJudge(name, self.model, self._file_threshold, self.framing.step_s, self.shaft)
+            for seen in results:
+                if not isinstance(seen, Observation):
+                    judge.miss(seen)
+                if isinstance(seen, EdgeasdError):
+                    runs[0][1].errors.append(str(seen))
+                    continue
+                if self.pause_s:
+                    due_s += self.pause_s
+                    time.sleep(max(0.0, due_s - time.monotonic()))
+                plant = self._plant_during(seen)
+                for index, (monitor, tally) in enumerate(runs):
+                    tally.deaf += isinstance(seen, Deafness)
+                    tally.plant_problem = tally.plant_problem or monitor.plant_problem
+                    for event in monitor.step(seen, plant):
+                        tally.count(event)
+                        if index == 0:
+                            emit(event)
+                            if isinstance(event, WindowEvent) and isinstance(seen, Observation):
+                                judge.add_window(seen, event, plant.rpm)
+            judged(judge.verdict())
+        return [tally for _, tally in runs]

@@ -1,0 +1,1 @@
+"""The run state and the speed, as the plant reports them."""

@@ -1,0 +1,1 @@
+"""From normal sound to a calibrated model."""
