@@ -96,9 +96,9 @@ def dashboard(
     """Show machines in a browser: those on this host, and with --mqtt a whole plant's."""
     from edgeasd.service.config import load_config
     from edgeasd.web.access import Access, data_folder, make_password, read_password
+    from edgeasd.web.plant.subscriber import subscribed
     from edgeasd.web.roster import Roster
     from edgeasd.web.server import serve
-    from edgeasd.web.subscriber import subscribed
 
     settings = load_config(config or _credential(CONFIG_CREDENTIAL), mqtt=mqtt)
     if settings.notify and not settings.mqtt.url:

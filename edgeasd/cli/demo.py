@@ -32,7 +32,7 @@ def demo(mqtt: MqttUrl = None, as_json: Json = False, report: Report = None) -> 
     from edgeasd.service.config import load_config
     from edgeasd.training.baseline import Baseline
     from edgeasd.training.fitting import train
-    from edgeasd.web.replay_report import ReplayReport
+    from edgeasd.web.reports.replay import ReplayReport
 
     settings = load_config(mqtt=mqtt)
     baseline = Baseline(load_recipe())

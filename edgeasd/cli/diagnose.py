@@ -37,7 +37,7 @@ def diagnose(
     bearings = validate(Shaft, {"rpm": rpm, "bearings": bearing}, "the options").bearings
     page = None
     if report:
-        from edgeasd.web.diagnosis_report import DiagnosisReport
+        from edgeasd.web.reports.diagnosis import DiagnosisReport
 
         page = DiagnosisReport(report, rpm, bearings)
     files, failed = find_audio(audio), False

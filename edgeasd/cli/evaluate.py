@@ -219,7 +219,7 @@ def _write_report(
     from edgeasd.lab.figures import Row
     from edgeasd.lab.metrics import THRESHOLD
     from edgeasd.lab.tables import TITLES, alerts_in_words
-    from edgeasd.web.evaluation_report import Figure, Fold, Result, write_evaluation_report
+    from edgeasd.web.reports.evaluation import Figure, Fold, Result, write_evaluation_report
 
     def result(recipe: str, row: Row, machine: str) -> Result:
         columns = {TITLES[m]: Figure(e.value, e.low, e.high) for m, e in row.estimates.items() if m in TITLES}

@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from edgeasd.monitor.settings import AlertSettings
     from edgeasd.offline.replay import Replay
     from edgeasd.plant.log import PlantLog
-    from edgeasd.web.replay_report import ReplayReport
+    from edgeasd.web.reports.replay import ReplayReport
 
 WHAT_IF = (0.5, 0.7, 1.0, 1.4, 2.0)
 
@@ -145,7 +145,7 @@ def report_page(
     path: Path, title: str, files: Sequence[Path], model: Path, player: "Replay"
 ) -> "ReplayReport":
     from edgeasd.audio.files import display_name
-    from edgeasd.web.replay_report import ReplayReport
+    from edgeasd.web.reports.replay import ReplayReport
 
     facts = {
         "Model": f"{display_name(model)} ({player.model.recipe.name})",

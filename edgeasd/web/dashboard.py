@@ -4,13 +4,13 @@ from flask import Flask
 from werkzeug.exceptions import HTTPException
 
 from edgeasd.web.access import Access
-from edgeasd.web.alert_pages import alert_pages
 from edgeasd.web.guards import guard
-from edgeasd.web.machine_pages import machine_pages
-from edgeasd.web.machines import UNREADABLE, cause_of
+from edgeasd.web.machine.alert_pages import alert_pages
+from edgeasd.web.machine.local import UNREADABLE, cause_of
+from edgeasd.web.machine.pages import machine_pages
 from edgeasd.web.overview import overview_pages
 from edgeasd.web.page import STATIC
-from edgeasd.web.remote_pages import remote_pages
+from edgeasd.web.plant.pages import remote_pages
 from edgeasd.web.responses import page
 from edgeasd.web.roster import Roster
 
@@ -18,8 +18,8 @@ from edgeasd.web.roster import Roster
 def create_app(roster: Roster, access: Access) -> Flask:
     app = Flask(__name__, static_folder=STATIC)
     guard(app, access)
-    for pages in (overview_pages, machine_pages, alert_pages):
-        app.register_blueprint(pages(roster))
+    for pages in (overview_pages(roster), machine_pages(roster.roots), alert_pages(roster.roots)):
+        app.register_blueprint(pages)
     if roster.subscriber:
         app.register_blueprint(remote_pages(roster.subscriber))
 

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from prometheus_client.metrics_core import CounterMetricFamily, GaugeMetricFamily, InfoMetricFamily, Metric
 from prometheus_client.registry import Collector
 
-from edgeasd.web.plant import Plant
+from edgeasd.web.plant.machines import Plant
 from edgeasd.web.sighting import SEVERITY_TONES, Sighting
 
 Measure = Callable[[Sighting], float | None]

@@ -16,10 +16,10 @@ from prometheus_client.registry import CollectorRegistry
 from edgeasd.events.health import OpenAlert
 from edgeasd.state.day_scores import STEP_S, ScoreStep, day_scores
 from edgeasd.state.folder import SYSTEM_ROOT, user_root
-from edgeasd.web.machines import UNREADABLE, LocalMachine
+from edgeasd.web.machine.local import UNREADABLE, LocalMachine
 from edgeasd.web.metrics import PlantCollector
 from edgeasd.web.page import render
-from edgeasd.web.plant import RemoteMachine
+from edgeasd.web.plant.machines import RemoteMachine
 from edgeasd.web.responses import page
 from edgeasd.web.roster import Roster
 from edgeasd.web.sighting import Headline, Sighting

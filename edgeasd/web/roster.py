@@ -5,10 +5,10 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from edgeasd.state.history import epoch_s
-from edgeasd.web.machines import LocalMachine, find_machines
-from edgeasd.web.plant import RemoteMachine
+from edgeasd.web.machine.local import LocalMachine, find_machines
+from edgeasd.web.plant.machines import RemoteMachine
+from edgeasd.web.plant.subscriber import PlantSubscriber
 from edgeasd.web.sighting import URGENCY, Sighting
-from edgeasd.web.subscriber import PlantSubscriber
 
 SAME_START_S = 5.0
 
@@ -19,11 +19,6 @@ class Roster:
         self.roots = [root.absolute() for root in roots]
         self.subscriber = subscriber
         self.plant = subscriber.plant if subscriber else None
-
-    def local(self, key: str) -> LocalMachine | None:
-        """By its key, or by its name, which is what links in notifications use."""
-        machines = find_machines(self.roots)
-        return machines.get(key) or next((m for m in machines.values() if m.sight().name == key), None)
 
     def survey(self) -> list[tuple[Sighting, LocalMachine | RemoteMachine]]:
         """Worst first. A machine on this host that also publishes to the broker is listed once."""

@@ -20,7 +20,7 @@ from edgeasd.events.health import LearningProgress, Trend
 from edgeasd.lab.pump import pump
 from edgeasd.model.summary import Faintest
 from edgeasd.state.versions import Version
-from edgeasd.web.machines import find_machines
+from edgeasd.web.machine.local import find_machines
 from edgeasd.web.periods import PERIODS, as_text
 from edgeasd.web.sighting import headline
 from edgeasd.wording import moment

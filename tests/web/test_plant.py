@@ -14,9 +14,9 @@ from playwright.sync_api import expect
 from prometheus_client.parser import text_string_to_metric_families
 
 from edgeasd.lab.pump import pump
-from edgeasd.web import plant as plant_module
-from edgeasd.web.plant import OVERDUE_S, Plant
-from edgeasd.web.silence import SilenceWatch
+from edgeasd.web.plant import machines as plant_module
+from edgeasd.web.plant.machines import OVERDUE_S, Plant
+from edgeasd.web.plant.silence import SilenceWatch
 from tests.outputs.receivers import Webhook
 from tests.rig import until
 from tests.web.parts import OWN, Site, alert, dashboard, label, sign_in, signed_in, status, visitor, window

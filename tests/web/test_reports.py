@@ -20,9 +20,9 @@ from edgeasd.errors import EdgeasdError
 from edgeasd.events.explanation import Explanation
 from edgeasd.lab.pump import pump
 from edgeasd.offline.file_verdict import FileVerdict
-from edgeasd.web.evaluation_report import FALSE_RATES, Figure, Fold, Result, roc, write_evaluation_report
-from edgeasd.web.replay_report import ReplayReport
-from edgeasd.web.report_clips import MAX_CLIPS
+from edgeasd.web.reports.clips import MAX_CLIPS
+from edgeasd.web.reports.evaluation import FALSE_RATES, Figure, Fold, Result, roc, write_evaluation_report
+from edgeasd.web.reports.replay import ReplayReport
 from tests import sounds
 from tests.web import parts
 from tests.web.parts import alert

@@ -4,7 +4,7 @@ import time
 from collections.abc import Callable, Sequence
 
 from edgeasd.outputs.notify.attempt import Notice
-from edgeasd.web.plant import Plant
+from edgeasd.web.plant.machines import Plant
 from edgeasd.web.sighting import Sighting
 from edgeasd.web.timeline import KIND_TITLES
 from edgeasd.wording import counted

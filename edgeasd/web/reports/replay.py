@@ -14,7 +14,7 @@ from edgeasd.events.windows import WindowEvent
 from edgeasd.offline.file_verdict import FileVerdict
 from edgeasd.web.charts import Axis, Chart, Span, even_ticks
 from edgeasd.web.page import check_destination, write_page
-from edgeasd.web.report_clips import MAX_CLIPS, ClipReader, Wish
+from edgeasd.web.reports.clips import MAX_CLIPS, ClipReader, Wish
 from edgeasd.web.timeline import KIND_TITLES, Stretch, timeline
 from edgeasd.wording import clock
 

@@ -11,10 +11,10 @@ from edgeasd.state.day_scores import STEP_S
 from edgeasd.state.history import epoch_s
 from edgeasd.web.charts import Chart, Span
 from edgeasd.web.periods import PERIODS
-from edgeasd.web.plant import RemoteMachine
+from edgeasd.web.plant.machines import RemoteMachine
+from edgeasd.web.plant.subscriber import PlantSubscriber
 from edgeasd.web.responses import Answer, answer, page
 from edgeasd.web.sighting import Sighting
-from edgeasd.web.subscriber import PlantSubscriber
 from edgeasd.web.timeline import KIND_TITLES, Stretch, timeline
 from edgeasd.wording import moment
 

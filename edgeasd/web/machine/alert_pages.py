@@ -2,8 +2,10 @@
 
 import io
 import time
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
+from pathlib import Path
 
 import soundfile
 import soxr
@@ -15,31 +17,30 @@ from edgeasd.events.alerts import AlertEvent
 from edgeasd.state.evidence import Evidence
 from edgeasd.state.history import epoch_s
 from edgeasd.web.charts import Chart
-from edgeasd.web.machine_pages import Values, find
-from edgeasd.web.machines import UNREADABLE, LocalMachine, cause_of
+from edgeasd.web.machine.local import UNREADABLE, LocalMachine, cause_of
+from edgeasd.web.machine.pages import Values, find
 from edgeasd.web.periods import PERIODS, history_chart
 from edgeasd.web.responses import page
-from edgeasd.web.roster import Roster
 from edgeasd.web.sound import compare, listening_gain, wav
 
 
-def alert_pages(roster: Roster) -> Blueprint:
+def alert_pages(roots: Sequence[Path]) -> Blueprint:
     pages = Blueprint("alert", __name__, url_prefix="/machines/<key>/alerts/<id>")
 
     @pages.get("")
     def alert(key: str, id: str) -> str:
-        found = find(roster, key)
+        found = find(roots, key)
         values = _state(found, id)
         raised = values["incident"].raised
         return page("alert.html", **values, **_evidence(found, raised), around=_around(found, raised))
 
     @pages.get("/parts/state")
     def incident_part(key: str, id: str) -> str:
-        return page("parts/incident.html", **_state(find(roster, key), id))
+        return page("parts/incident.html", **_state(find(roots, key), id))
 
     @pages.get("/<any(window, normal, whole):which>.wav")
     def clip(key: str, id: str, which: str) -> Response:
-        evidence = find(roster, key).evidence(id)
+        evidence = find(roots, key).evidence(id)
         if which == "whole" and evidence.alert:
             whole, rate_hz = soundfile.read(evidence.alert, dtype="float32")
             sounds = {which: whole}
@@ -52,7 +53,7 @@ def alert_pages(roster: Roster) -> Blueprint:
 
     @pages.get("/recording.flac")
     def recording(key: str, id: str) -> Response:
-        found = find(roster, key)
+        found = find(roots, key)
         path = found.evidence(id).alert or abort(404, "No such sound is kept.")
         return _private(send_file(path, "audio/flac", True, f"{found.key}-{id[:8]}.flac"))
 

@@ -1,19 +1,19 @@
 """The page of a machine on this host, with its exports and its buttons."""
 
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import date, datetime, timedelta
+from pathlib import Path
 from typing import Any
 from urllib.parse import urlencode
 
 from flask import Blueprint, Response, abort, g, request
 
-from edgeasd.web.listening import placement, spectrum_chart
-from edgeasd.web.machines import UNREADABLE, LocalMachine, cause_of
+from edgeasd.web.machine.listening import placement, spectrum_chart
+from edgeasd.web.machine.local import UNREADABLE, LocalMachine, cause_of, find_machines
 from edgeasd.web.periods import PERIODS, Period, alerts_csv, history_chart, scores_csv
 from edgeasd.web.responses import Answer, answer, page
-from edgeasd.web.roster import Roster
 
 COMMAND_S = 30.0
 ALERTS_A_PAGE = 10
@@ -52,33 +52,33 @@ class Extract:
         return urlencode(values | ({"page": page} if page > 1 else {}))
 
 
-def machine_pages(roster: Roster) -> Blueprint:
+def machine_pages(roots: Sequence[Path]) -> Blueprint:
     pages = Blueprint("machine", __name__, url_prefix="/machines/<key>")
 
     @pages.get("")
     def machine(key: str) -> str:
-        found = find(roster, key)
+        found = find(roots, key)
         seen = found.sight()
         sound = _listening(found) if seen.status and g.signed_in else {"heard": None}
         return page("machine.html", machine=found, seen=seen, **_history(found), **sound)
 
     @pages.get("/parts/<any(state, model):part>")
     def state_part(key: str, part: str) -> str:
-        found = find(roster, key)
+        found = find(roots, key)
         return page(f"parts/{part}.html", machine=found, seen=found.sight())
 
     @pages.get("/parts/history")
     def history_part(key: str) -> str:
-        found = find(roster, key)
+        found = find(roots, key)
         return page("parts/history.html", machine=found, **_history(found))
 
     @pages.get("/parts/listening")
     def listening_part(key: str) -> str:
-        return page("parts/listening.html", **_listening(find(roster, key)))
+        return page("parts/listening.html", **_listening(find(roots, key)))
 
     @pages.get("/<any(scores, alerts):which>.csv")
     def export(key: str, which: str) -> Response:
-        found, extract = find(roster, key), _extract()
+        found, extract = find(roots, key), _extract()
         history, name = found.history(), found.name()
         body: Iterable[str]
         if which == "scores":
@@ -90,14 +90,17 @@ def machine_pages(roster: Roster) -> Blueprint:
 
     @pages.post("/commands")
     def command(key: str) -> Answer:
-        found = find(roster, key)
+        found = find(roots, key)
         return answer(lambda asked: found.control(COMMAND_S).do(**asked.model_dump()), found.without_ids)
 
     return pages
 
 
-def find(roster: Roster, key: str) -> LocalMachine:
-    return roster.local(key) or abort(404, "There is no such machine on this host.")
+def find(roots: Sequence[Path], key: str) -> LocalMachine:
+    """By its key, or by its name, which is what links in notifications use."""
+    machines = find_machines(roots)
+    found = machines.get(key) or next((m for m in machines.values() if m.sight().name == key), None)
+    return found or abort(404, "There is no such machine on this host.")
 
 
 def _extract() -> Extract:

@@ -18,8 +18,8 @@ from edgeasd.outputs.notify.sender import Sender
 from edgeasd.outputs.notify.settings import Target
 from edgeasd.state.control import Command, Reply
 from edgeasd.state.outbox import Outbox
-from edgeasd.web.plant import LEAVES, MAX_CHARACTERS, MAX_MESSAGE_BYTES, Plant
-from edgeasd.web.silence import SilenceWatch
+from edgeasd.web.plant.machines import LEAVES, MAX_CHARACTERS, MAX_MESSAGE_BYTES, Plant
+from edgeasd.web.plant.silence import SilenceWatch
 
 RETRY_S = 2.0
 REPLY_S = 15.0

@@ -1,0 +1,1 @@
+"""A machine on this host: its state folder, its page and the pages of its alerts."""
