@@ -3,8 +3,13 @@
 from pydantic import Field
 
 from edgeasd.audio.layout import Layout
-from edgeasd.model.modes.clustering import Mode
 from edgeasd.spec import Spec
+
+
+class Mode(Spec):
+    level_dbfs: float
+    share: float
+    """Of the sound heard, from 0 to 1."""
 
 
 class Faintest(Spec):

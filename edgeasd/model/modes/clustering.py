@@ -9,7 +9,7 @@ from edgeasd.audio.window import Array
 from edgeasd.detectors.geometry import Indices, cells, squared_distances
 from edgeasd.features.common import PEAKS, SPECTRUM
 from edgeasd.model.examples import Example, stacked
-from edgeasd.spec import Spec
+from edgeasd.model.summary import Mode
 
 APART_DB = 5.0
 """RMS over the bands, between the mean spectra of two states."""
@@ -22,12 +22,6 @@ SAME_STRUCTURE = 0.6
 """Two sounds whose `fine_structure` correlates this well come from the same running machine."""
 TONE_BANDS = 44
 """The narrow ones, up to 2.6 kHz."""
-
-
-class Mode(Spec):
-    level_dbfs: float
-    share: float
-    """Of the sound heard, from 0 to 1."""
 
 
 def fine_structure(spectrum: Array) -> Array:
