@@ -14,7 +14,7 @@ from edgeasd.audio.layout import layout_of
 from edgeasd.audio.recovery import Recovery
 from edgeasd.audio.window import Array, Block, Window
 from edgeasd.diagnosis.bearings import Shaft
-from edgeasd.diagnosis.observation import Deafness, Observation
+from edgeasd.diagnosis.observation import Deafness, Observation, is_deafness
 from edgeasd.errors import EdgeasdError as EdgeasdError
 from edgeasd.events.alerts import AlertEvent as AlertEvent
 from edgeasd.events.windows import WindowEvent as WindowEvent
@@ -43,7 +43,7 @@ class Listener:
     def __init__(self, player: Replay, rate_hz: int) -> None:
         self._monitor, self._observer = player.monitor(), player.observer()
         self._framer, self._rate_hz = Framer(player.framing, player.name), rate_hz
-        self._recovery: Recovery[Observation] = Recovery()
+        self._recovery = Recovery(is_deafness)
         self._position = 0
 
     def feed(self, samples: ArrayLike) -> list[WindowEvent | AlertEvent]:
@@ -64,11 +64,7 @@ class Listener:
 
     def _observe(self, windows: Iterable[Window]) -> Iterator[Observation | Deafness]:
         for window in windows:
-            if isinstance(seen := self._observer(window), Observation):
-                yield from self._recovery.add_clean(seen, window.adds_s)
-            else:
-                self._recovery.fail()
-                yield seen
+            yield from self._recovery.add(self._observer(window), window.adds_s)
 
     def _events(self, observations: Iterable[Observation | Deafness]) -> list[WindowEvent | AlertEvent]:
         events = (event for seen in observations for event in self._monitor.step(seen))

@@ -11,14 +11,12 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from itertools import chain, groupby, islice
 from pathlib import Path
-from typing import Any, Generic, TypeVar
+from typing import Any, TypeVar
 
-import numpy as np
-
-from edgeasd.audio.files import display_name, header, read_blocks, read_windows
+from edgeasd.audio.files import header, read_blocks, read_windows
 from edgeasd.audio.framing import Framer, Framing
 from edgeasd.audio.recovery import Recovery
-from edgeasd.audio.window import RATE_HZ, Window
+from edgeasd.audio.window import Window
 from edgeasd.errors import EdgeasdError
 
 PART_WINDOWS = 32
@@ -39,17 +37,8 @@ class _Part:
     """How many are expected; None if the part may be of any length, and so must be streamed."""
 
 
-@dataclass(frozen=True)
-class _Done(Generic[T]):
-    """The result for a window, and as much of the window as is needed to replace that."""
-
-    result: T
-    fault: str | None
-    offset_s: float
-    overlap_s: float
-
-
-_Item = tuple[int, _Done[T] | EdgeasdError]
+_Item = tuple[int, T | EdgeasdError, float]
+"""The index of a file, the result for one of its windows, and the time that this window adds."""
 
 
 def _choice_of_channel(path: Path, framing: Framing) -> tuple[int | None, float]:
@@ -97,9 +86,9 @@ def _run(parts: Iterable[_Part], work: Callable[[Window], T]) -> Iterator[_Item[
     for part in parts:
         try:
             for window in islice(read_windows(part.path, part.framing, part.start_s), part.limit):
-                yield part.file, _Done(work(window), window.fault, window.offset_s, window.overlap_s)
+                yield part.file, work(window), window.adds_s
         except EdgeasdError as error:
-            yield part.file, error
+            yield part.file, error, 0.0
 
 
 _work: Callable[[Window], Any]
@@ -123,28 +112,16 @@ def _run_in_worker(batch: list[_Part]) -> list[_Item[Any]]:
     return list(_run(batch, _work))
 
 
-def _settled(
-    items: Iterable[_Item[T]], path: Path, window_s: float, work: Callable[[Window], T]
-) -> Iterator[T | EdgeasdError]:
-    """One file's results up to its error. A short stretch between two faults is part of the fault."""
-    recovery: Recovery[_Done[T]] = Recovery()
-    error = None
-    for _, done in items:
-        if isinstance(done, EdgeasdError):
-            error = done
-            break
-        if not done.fault:
-            yield from (each.result for each in recovery.add_clean(done, window_s - done.overlap_s))
-            continue
-        for each in recovery.fail():
-            silence = np.zeros(round(window_s * RATE_HZ), np.float32)
-            yield work(
-                Window(silence, display_name(path), each.offset_s, done.fault, overlap_s=each.overlap_s)
-            )
-        yield done.result
-    yield from (each.result for each in recovery.release())
-    if error:
-        yield error
+def _settled(items: Iterable[_Item[T]], is_faulty: Callable[[T], bool]) -> Iterator[T | EdgeasdError]:
+    """One file's results, up to and including its first error."""
+    recovery = Recovery(is_faulty)
+    for _, result, adds_s in items:
+        if isinstance(result, EdgeasdError):
+            yield from recovery.release()
+            yield result
+            return
+        yield from recovery.add(result, adds_s)
+    yield from recovery.release()
 
 
 @contextmanager
@@ -180,10 +157,15 @@ def _in_order(
 
 @contextmanager
 def map_files(
-    files: Sequence[Path], framing: Framing, work: Callable[[Window], T], workers: int = 1
+    files: Sequence[Path],
+    framing: Framing,
+    work: Callable[[Window], T],
+    is_faulty: Callable[[T], bool],
+    workers: int = 1,
 ) -> Iterator[Iterator[tuple[int, T | EdgeasdError]]]:
     """The index of the file and the result for each window, in order. An error ends its file.
 
+    `is_faulty` says whether a result is a fault of the microphone; see `Recovery`.
     Every file gives at least one item. Workers are forked, so they share the loaded model and its warm
     kernels. Enter this before starting any thread. The results do not depend on the number of workers.
     """
@@ -191,5 +173,5 @@ def map_files(
         yield (
             (file, result)
             for file, its_items in groupby(items, lambda item: item[0])
-            for result in _settled(its_items, files[file], framing.window_s, work)
+            for result in _settled(its_items, is_faulty)
         )

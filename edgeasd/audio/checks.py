@@ -3,10 +3,9 @@
 Each check takes samples as the device gave them, and gives the fault as part of a sentence.
 """
 
-from dataclasses import dataclass
-
 import numpy as np
 
+from edgeasd.audio.hiss import FAINT_HISS, MAINS_HZ, mains_lines, only_hiss, spectrum
 from edgeasd.audio.window import Array
 
 SLICE_S = 0.1
@@ -15,13 +14,12 @@ CLIPPED_SHARE = 0.1
 MAX_PEAK = 100.0
 DROP_OUT_S = 0.004
 DROPPED_SHARE = 0.003
-"""Of a window. Less than this is lost without moving its score."""
+"""A window can lose this share of its sound without a change in its score."""
 PADDING_S = 0.25
 """Recorders and encoders leave up to this much silence at the ends of a file."""
 MAX_LOOP_S = 5.0
 """Longer than a driver's buffer, and shorter than a recording that someone plays over and over."""
-MAINS_HZ = (50, 60)
-MAINS_DRIFT_HZ = 0.2
+RESPEAKER_RAW = range(1, 5)
 
 ZEROS = "the signal is all zeros"
 CLIPS = "the signal clips constantly; turn the gain down"
@@ -44,17 +42,31 @@ def _swing(samples: Array, rate_hz: int) -> Array:
     return np.asarray(np.nan_to_num(np.median(swings, axis=-1), posinf=0))
 
 
+def microphone_channels(sound: Array, rate_hz: int) -> range:
+    """The channels of (channels, n) that can come straight from a microphone.
+
+    The ReSpeaker USB array has six. Its first is processed for speech, which suppresses a machine's sound,
+    and its last is the playback. It is known by its signals, since a file or a command gives no name.
+    """
+    if len(sound) == RESPEAKER_RAW.stop + 1:
+        swing = _swing(sound, rate_hz)
+        if not swing[-1] and swing[RESPEAKER_RAW].all():
+            return RESPEAKER_RAW
+    return range(len(sound))
+
+
 def live_channel(sound: Array, rate_hz: int) -> int | None:
-    """The first channel of (channels, n) that is within `DEAD_CHANNEL_DB` of the loudest, if any lives."""
+    """The first microphone in (channels, n) that is within `DEAD_CHANNEL_DB` of the loudest, if any lives."""
     if len(sound) == 1:
         return 0
-    swing = _swing(sound, rate_hz)
+    rows = microphone_channels(sound, rate_hz)
+    swing = _swing(sound := sound[rows.start : rows.stop], rate_hz)
     swing[[bool(level and mains_hum(row, rate_hz)) for level, row in zip(swing, sound, strict=True)]] = 0
-    return int(np.argmax(swing >= swing.max() * 10 ** (-DEAD_CHANNEL_DB / 20))) if swing.any() else None
+    return rows[np.argmax(swing >= swing.max() * 10 ** (-DEAD_CHANNEL_DB / 20))] if swing.any() else None
 
 
 def broken_signal(samples: Array, rate_hz: int) -> str | None:
-    """What shows even in a fraction of a second of one channel."""
+    """The faults that show even in a fraction of a second of one channel."""
     slices = _slices(samples, round(SLICE_S * rate_hz))
     low, high = slices.min(axis=1), slices.max(axis=1)
     peak = np.maximum(high, -low)
@@ -63,7 +75,7 @@ def broken_signal(samples: Array, rate_hz: int) -> str | None:
     flat = low == high
     if flat.mean() >= 0.5:
         return "the signal is stuck at one value" if high[flat].any() else ZEROS
-    if peak.max() > MAX_PEAK:  # features would overflow, and a score that is not a number exceeds nothing
+    if peak.max() > MAX_PEAK:  # Features would overflow, and a score of NaN raises no alert.
         return BEYOND_SCALE
     # Float audio can pass 1.0 unharmed, so only what stops at full scale has clipped.
     loud = slices[(peak >= 0.99) & (peak <= 1.0)]
@@ -114,57 +126,11 @@ def loop(samples: Array, rate_hz: int) -> str | None:
     return None
 
 
-def _spectrum(samples: Array, rate_hz: int) -> tuple[Array, Array]:
-    """Frequencies, and powers that add up to the signal's."""
-    taper = np.blackman(len(samples))
-    power = np.abs(np.fft.rfft((samples - samples.mean()) * taper)) ** 2
-    hz = np.fft.rfftfreq(len(samples), 1 / rate_hz)
-    return hz.astype(np.float32), (2 * power / (len(samples) * (taper @ taper))).astype(np.float32)
-
-
-@dataclass(frozen=True)
-class _Hiss:
-    """Faint and white. Even a quiet room is much louder at low frequencies than at high ones."""
-
-    below_dbfs: float
-    uneven: float
-    """The most by which the median powers of six octaves differ."""
-    tone: float
-    """The most by which any one frequency stands above them."""
-
-    def fits(self, hz: Array, power: Array) -> bool:
-        if power.sum() > 10 ** (self.below_dbfs / 10):
-            return False
-        bands = np.split(power, np.searchsorted(hz, np.geomspace(100, min(7_000, 0.9 * hz[-1]), 7)))[1:-1]
-        floors, peaks = ([of(band) for band in bands if len(band)] for of in (np.median, np.max))
-        return bool(floors and max(peaks) / self.tone <= max(floors) <= self.uneven * min(floors))
-
-    def ends(self, samples: Array, rate_hz: int) -> bool:
-        last = samples[-rate_hz:]
-        return bool(last.var() < 10 ** (self.below_dbfs / 10)) and self.fits(*_spectrum(last, rate_hz))
-
-
-_USUAL_HISS = _Hiss(below_dbfs=-60, uneven=5, tone=np.inf)
-"""A card's own noise, with whatever whine its power supply adds."""
-_PLAIN_HISS = _Hiss(below_dbfs=-45, uneven=2.8, tone=40)
-"""The same at full gain, where only noise that is white to within chance can be told from a machine."""
-
-
-def plain_hiss(samples: Array, rate_hz: int) -> bool:
-    """What no machine sounds like, however faintly it is recorded."""
-    return _PLAIN_HISS.ends(samples, rate_hz)
-
-
-def only_hiss(samples: Array, rate_hz: int) -> bool:
-    """What a card gives with no microphone, and also a poor microphone in a silent room."""
-    return _USUAL_HISS.ends(samples, rate_hz) or plain_hiss(samples, rate_hz)
-
-
 def lost_channel(sound: Array, channel: int, rate_hz: int) -> str | None:
     """Hiss on one channel of (channels, n), which cannot be a stop, since the others still hear."""
     if len(sound) > 1 and only_hiss(sound[channel], rate_hz):
         swing = _swing(sound, rate_hz)
-        if swing[channel] < swing.max() * 10 ** (-DEAD_CHANNEL_DB / 20):
+        if swing[channel] < swing[microphone_channels(sound, rate_hz)].max() * 10 ** (-DEAD_CHANNEL_DB / 20):
             return HISS
     return None
 
@@ -177,17 +143,16 @@ def mains_hum(samples: Array, rate_hz: int) -> str | None:
     last = samples[-5 * lag :] - samples[-5 * lag :].mean()
     if not last[lag:] @ last[:-lag] > 0.5 * (last[lag:] @ last[lag:]):
         return None
-    hz, power = _spectrum(samples[-10 * rate_hz :], rate_hz)
+    hz, power = spectrum(samples[-10 * rate_hz :], rate_hz)
     for mains_hz in MAINS_HZ:
-        order = np.maximum(1, np.round(hz / mains_hz))
-        lines = np.abs(hz - order * mains_hz) <= np.minimum(order * MAINS_DRIFT_HZ, 8) + 3 * hz[1]
+        order, lines = mains_lines(hz, mains_hz)
         hum, rest = power[lines].sum(), power[~lines].sum()
         if power[lines & (order <= 3)].sum() < hum / 20:  # a tone that happens to lie on a high harmonic
             continue
         # A cable picks up the mains frequency itself, while a transformer's core sounds at twice that.
         picked_up = power[lines & (order % 2 == 1)].sum() > hum / 4
         if (picked_up and hum > 1_000 * rest) or (
-            hum > 9 * rest and _USUAL_HISS.fits(hz[~lines], power[~lines])
+            hum > 9 * rest and FAINT_HISS.fits(hz[~lines], power[~lines])
         ):
             return f"only {mains_hz} Hz mains hum arrives; check the microphone's plug and cable"
     return None

@@ -22,7 +22,15 @@ MAGIC = re.compile(rb"OggS|ID3|\xff[\xe0-\xff]|....ftyp|\x1aE\xdf\xa3|#!AMR|0&\x
 # No playlist formats, which would have FFmpeg open other files and addresses.
 FORMATS = "ogg,mp3,aac,mov,matroska,amr,asf,flac,wav,w64,aiff,au,caf"
 MAX_BAD_PACKETS = 8
-"""In a row. The tags between joined files make a bad packet or two."""
+"""This many in a row are skipped, because the tags between joined files make a bad packet or two."""
+VORBIS_ORDERS = {
+    "3.0": [0, 2, 1],
+    "5.0": [0, 2, 1, 3, 4],
+    "5.1": [0, 2, 1, 4, 5, 3],
+    "6.1": [0, 2, 1, 5, 6, 4, 3],
+    "7.1": [0, 2, 1, 6, 7, 4, 5, 3],
+}
+"""By layout: where FFmpeg's decoder puts each channel of a Vorbis or Opus stream."""
 
 
 @contextmanager
@@ -55,11 +63,26 @@ def _samples(frame: "AudioFrame") -> Array:
     return np.asarray(raw / full_scale - (raw.dtype.kind == "u"), np.float32)
 
 
+def _written_order(container: "InputContainer") -> list[int] | slice:
+    """Which of the decoded channels to take, so that they are in the order in which they were recorded.
+
+    Ogg has its own order for surround sound. FFmpeg and opusenc change to it as they write, and the decoder
+    changes back. libsndfile does not change to it. It signs a Vorbis file, and leaves an Opus file unsigned.
+    """
+    stream = container.streams.audio[0]
+    codec, tags = stream.codec_context, {key.lower(): text for key, text in stream.metadata.items()}
+    encoder = tags.get("encoder", "libsndfile" if codec.name == "opus" else "")
+    if container.format.name == "ogg" and codec.name in ("vorbis", "opus") and "libsndfile" in encoder:
+        return VORBIS_ORDERS.get(codec.layout.name, slice(None))
+    return slice(None)
+
+
 def _frames(container: "InputContainer") -> Iterator[tuple[Array, int]]:
     import av
 
     stream, bad, form = container.streams.audio[0], 0, None
     stream.codec_context.thread_count = 1
+    order = _written_order(container)
     for packet in container.demux(stream):
         try:
             frames, bad = packet.decode(), 0
@@ -71,7 +94,7 @@ def _frames(container: "InputContainer") -> Iterator[tuple[Array, int]]:
             channels = frame.layout.nb_channels
             if (form := form or (frame.sample_rate, channels)) != (frame.sample_rate, channels):
                 raise EdgeasdError("it joins recordings of different rates or channels; give them one by one")
-            yield _samples(frame), frame.sample_rate
+            yield _samples(frame)[:, order], frame.sample_rate
 
 
 def decode(file: BinaryIO, block_samples: int) -> Iterator[tuple[Array, int]]:

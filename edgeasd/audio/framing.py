@@ -9,7 +9,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from edgeasd.audio.checks import MAX_LOOP_S, live_channel, loop, lost_channel, only_hiss, signal_fault
+from edgeasd.audio.checks import MAX_LOOP_S, live_channel, loop, lost_channel, signal_fault
+from edgeasd.audio.hiss import only_hiss
 from edgeasd.audio.window import RATE_HZ, Array, Block, Window
 from edgeasd.errors import EdgeasdError
 
@@ -163,7 +164,7 @@ class Framer:
         offset_s, overlap_s = (self._position - sound.shape[1]) / rate_hz, length / RATE_HZ - adds_s
         channel = self.channel_of(sound)
         # While the machine is silent, an input with no microphone cannot be told from one with.
-        if channel is not None and self.channel is None and not only_hiss(sound[channel], rate_hz):
+        if self.channel is None and (len(sound) == 1 or not only_hiss(sound[channel or 0], rate_hz)):
             self.channel = channel
         if fault := self._fault(sound, channel or 0, at_start=offset_s == 0):
             return Window(np.zeros(length, np.float32), self.source, offset_s, fault, overlap_s=overlap_s)

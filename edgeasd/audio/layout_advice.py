@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from edgeasd.audio.checks import signal_fault
+from edgeasd.audio.checks import microphone_channels, signal_fault
 from edgeasd.audio.layout import MOST_IN_AN_ARRAY, Layout
 from edgeasd.audio.window import Array
 from edgeasd.wording import listed
@@ -27,7 +27,7 @@ def suggest_layout(channels: Array, rate_hz: int) -> Layout | None:
     count = min(channels.shape[1] // frame, MOST_FRAMES)
     if len(channels) < 2 or count < LEAST_FRAMES:
         return None
-    live = [index for index, samples in enumerate(channels) if not signal_fault(samples, rate_hz)]
+    live = [row for row in microphone_channels(channels, rate_hz) if not signal_fault(channels[row], rate_hz)]
     if len(live) < 2:
         return None
     frames = channels[live, : count * frame].reshape(len(live), count, frame)

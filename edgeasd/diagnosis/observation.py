@@ -42,6 +42,10 @@ class Deafness:
     fault: str
 
 
+def is_deafness(seen: Observation | Deafness) -> bool:
+    return isinstance(seen, Deafness)
+
+
 def observe(model: Model, window: Window, keep_sound: bool = False) -> Observation | Deafness:
     """A monitor that is to name bearings and tones needs `keep_sound`."""
     window = model.listen(window)

@@ -7,6 +7,7 @@ then cancelled from that beam, or from the one microphone, by a filter fitted to
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -20,6 +21,7 @@ from edgeasd.kernels.beam import Complex, beamform, covariance, filter_and_sum
 from edgeasd.microphones.balance import balance_db, microphone_fault
 from edgeasd.microphones.covariances import TINY, power_of, shared_with, steadiest, steering_of
 from edgeasd.microphones.direct_path import kept_on_machine
+from edgeasd.microphones.rotation import RotationCheck, coherence_of
 
 MOST_RATE_HZ = 48_000
 DIRECTIONS = (2, 88)
@@ -81,6 +83,8 @@ class Beamformer:
     leak_db: float = USUAL_LEAK_DB
     """The machine's level at the reference against its own; for an array, the most that blocking leaves."""
     pause: "Pause | None" = None
+    coherence: Complex | None = None
+    """(bins, channels, channels), in the bins that `_telling` keeps: an array's mean while it was aimed."""
 
     @classmethod
     def unaimed(cls, layout: Layout, rate_hz: int, window_s: float) -> Self:
@@ -101,9 +105,8 @@ class Beamformer:
         weights, steering, floors_db = (arrays[name] for name in ("weights", "steering", "floors_db"))
         inner = {name.removeprefix("pause."): arrays[name] for name in arrays if name.startswith("pause.")}
         pause = Pause(cls.from_arrays(inner), *inner["under_db"].tolist()) if inner else None
-        return cls(
-            layout, int(arrays["rate_hz"]), weights, steering, floors_db, float(arrays["leak_db"]), pause
-        )
+        rate_hz, leak_db = int(arrays["rate_hz"]), float(arrays["leak_db"])
+        return cls(layout, rate_hz, weights, steering, floors_db, leak_db, pause, arrays.get("coherence"))
 
     def arrays(self) -> dict[str, NDArray[Any]]:
         count = len(self.layout.machine)
@@ -111,6 +114,8 @@ class Beamformer:
         arrays: dict[str, NDArray[Any]] = {name: np.array(rows, np.int64) for name, rows in channels.items()}
         for name in ("rate_hz", "weights", "steering", "floors_db", "leak_db"):
             arrays[name] = np.asarray(getattr(self, name))
+        if self.coherence is not None:
+            arrays["coherence"] = self.coherence
         if pause := self.pause:
             inner = pause.beamformer.arrays() | {"under_db": np.array([pause.presence_db, pause.level_db])}
             arrays |= {f"pause.{name}": value for name, value in inner.items()}
@@ -133,8 +138,10 @@ class Beamformer:
             # Blocking a steady neighbour, in the bins where it is the louder, would cancel the machine.
             most = max(LEAST_OUTSIDE_RATIO, 3 * 10 ** (leak_db / 10))
             steering[np.abs(steering[:, -1]) ** 2 > most, -1] = 0
+        coherence = sum(coherence_of(self._of_array(each)) for each in covariances) / len(covariances)
         return replace(
             self,
+            coherence=np.asarray(coherence) if count > 1 else None,
             weights=weights,
             steering=steering,
             floors_db=(floors_db - LEARNING_DB).astype(np.float32),
@@ -161,7 +168,7 @@ class Beamformer:
             weights = self._cancelling(measured)
             beam = filter_and_sum(sound, rows, weights)
         place: dict[str, Any] = {name: getattr(window, name) for name in ("source", "offset_s", "overlap_s")}
-        if fault := microphone_fault(self.layout, self._telling(measured), self.floors_db):
+        if fault := self._fault(measured):
             return Window(np.zeros_like(window.samples), fault=fault, **place)
         presence_db, pause = self._presence_db(measured), self.pause
         if pause and presence_db < pause.presence_db and self.level_db(measured) < pause.level_db:
@@ -178,8 +185,23 @@ class Beamformer:
         return replace(steered, samples=np.pad(steered.samples[: len(window.samples)], (0, missing)))
 
     def fault(self, window: Window) -> str | None:
-        """Names a microphone that still gives a signal, but no longer hears what the others hear."""
-        return microphone_fault(self.layout, self._telling(self.covariance(window)), self.floors_db)
+        """Names rotated channels, or a microphone that no longer hears what the others hear."""
+        return self._fault(self.covariance(window))
+
+    def _fault(self, measured: Complex) -> str | None:
+        rotated = self._rotation.fault(self._of_array(measured)) if self.layout.array else None
+        return rotated or microphone_fault(self.layout, self._telling(measured), self.floors_db)
+
+    @cached_property
+    def _rotation(self) -> RotationCheck:
+        # The steering alone holds the same ripples, though it shows them less well in a noisy plant.
+        steered = self._of_array(self.steering[:, :, None] * self.steering[:, None].conj())
+        learned = coherence_of(steered) if self.coherence is None else self.coherence
+        return RotationCheck(self.layout.array, learned, self._bin_hz)
+
+    def _of_array(self, measured: Complex) -> Complex:
+        count = len(self.layout.machine)
+        return self._telling(measured)[:, :count, :count]
 
     def _telling(self, by_bin: NDArray[Any]) -> NDArray[Any]:
         """The bins in which microphones can be compared."""

@@ -15,7 +15,7 @@ from edgeasd.audio.files import display_name
 from edgeasd.audio.framing import Framing
 from edgeasd.audio.window import Window
 from edgeasd.diagnosis.bearings import Shaft
-from edgeasd.diagnosis.observation import Deafness, Observation, observe
+from edgeasd.diagnosis.observation import Deafness, Observation, is_deafness, observe
 from edgeasd.errors import EdgeasdError
 from edgeasd.events.alerts import AlertEvent, AlertKind, Severity
 from edgeasd.events.base import Event
@@ -87,7 +87,7 @@ class Replay:
 
         Observing several windows `ahead` of playing them is faster, but delays their events.
         """
-        with map_files(files, self.framing, self.observer(), workers) as found:
+        with map_files(files, self.framing, self.observer(), is_deafness, workers) as found:
             results = chain.from_iterable(iter(lambda: list(islice(found, ahead)), []))
             yield (
                 (display_name(files[index]), map(itemgetter(1), group))

@@ -33,7 +33,7 @@ class LiveAudio:
         """Finds a microphone fault that only a model can know of."""
         self._settings = settings
         self._framer = Framer(Framing(LISTEN_S))
-        self._recovery: Recovery[Window] = Recovery(settings.recover_s)
+        self._recovery: Recovery[Window] = Recovery(lambda window: bool(window.fault), settings.recover_s)
         self._block_at = self._live_at = self._window_at = self._reopened_at = time.monotonic()
         self._dead: str | None = None
         """What is wrong with the last block."""
@@ -52,7 +52,7 @@ class LiveAudio:
         new = Framing(window_s, self._settings.hop_s, named, learned_channel, extra_channels)
         if new not in (old, replace(old, learned_channel=self._framer.channel)):
             self._framer, self._window_at = Framer(new), time.monotonic()
-            self._recovery.held.clear()
+            self._recovery.release()
         self.capture.need_channels(new.needed_channels)
         return new.step_s
 
@@ -80,25 +80,21 @@ class LiveAudio:
 
     def _admit(self, window: Window) -> list[Window]:
         fault = self.capture.rate.fault or window.fault or self.check(window)
-        if not fault:
-            self._faulty_s = 0.0
-            held = self._recovery.held  # only the newest are kept, which bounds the memory
-            while len(held) * window.duration_s > self._settings.recover_s:
-                held.popleft()
-            # The window in which it came back was faulty, but its end counts as clean.
-            before_s, self._revived_at_s = window.offset_s - self._revived_at_s, -math.inf
-            return self._recovery.add_clean(
-                window, window.adds_s + (before_s if 0 < before_s < window.duration_s else 0)
-            )
-        if fault.endswith(DROPS_OUT) and self._first_drop_out(window):
+        if fault and fault.endswith(DROPS_OUT) and self._first_drop_out(window):
             self.lost_s += window.adds_s
             return []
-        self._faulty_s += window.adds_s
-        self._recovery.fail()
-        return [replace(window, fault=fault)]
+        adds_s = window.adds_s
+        if fault:
+            window, self._faulty_s = replace(window, fault=fault), self._faulty_s + adds_s
+        else:
+            # The window in which the signal came back was faulty, but its end counts as clean.
+            before_s, self._revived_at_s, self._faulty_s = window.offset_s - self._revived_at_s, -math.inf, 0
+            adds_s += before_s if 0 < before_s < window.duration_s else 0
+        self._recovery.most_held = 1 + self._settings.recover_s // window.duration_s
+        return self._recovery.add(window, adds_s)
 
     def _first_drop_out(self, window: Window) -> bool:
-        """One alone is a gap, like an overrun, and nobody need be called for it."""
+        """A single drop-out counts as a gap, as an overrun does, and raises no alert."""
         if window.offset_s - self._drop_out_at_s > RELAPSE_S:
             self._drop_out_at_s = window.offset_s
             self.gaps += 1

@@ -32,6 +32,7 @@ REMEDIES = {
     "repeats exactly": "unplug the sound card and plug it in again, or reboot",
     "stated sample rate": "set audio.rate_hz and audio.channels to what the source really delivers",
     checks.BEYOND_SCALE: "set audio.format to what the command writes",
+    "arrive rotated": "restart the service or reboot; if the array was turned, turn it back or relearn",
     "has no channel": "connect the microphones that it learned from, or correct the channels under audio",
 }
 
@@ -100,6 +101,13 @@ def findings(heard: Heard, settings: AudioSettings, silence_dbfs: float) -> Iter
             state = channel.fault or _in_words(channel.level_dbfs, channel.peak_dbfs)
             message = f"{channel.role or 'not used'}: {state}"
             yield Finding(f"channel {index}", "warn" if channel.fault and channel.role else "ok", message)
+    if now and now.processed:
+        yield Finding(
+            "channels",
+            "warn",
+            "this looks like a ReSpeaker USB array, whose channels 0 and 5 are not microphones",
+            "set 'array: [1, 2, 3, 4]' or 'channel: 1' under 'audio' in config.yaml, and learn again",
+        )
     if now and now.suggestion:
         yield Finding("channels", "ok", now.suggestion)
 

@@ -6,8 +6,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from edgeasd.audio.checks import plain_hiss
 from edgeasd.audio.framing import Framing
+from edgeasd.audio.hiss import plain_hiss
 from edgeasd.audio.layout import Layout
 from edgeasd.audio.window import RATE_HZ, Array, Window
 from edgeasd.detectors.geometry import cover, squared_distances

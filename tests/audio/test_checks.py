@@ -6,9 +6,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.signal import lfilter
 
-from edgeasd.audio.checks import only_hiss, plain_hiss
 from edgeasd.audio.files import find_audio, read_windows
 from edgeasd.audio.framing import Framing, windows
+from edgeasd.audio.hiss import only_hiss, plain_hiss
 from edgeasd.audio.window import Block
 from edgeasd.lab.pump import pump
 

@@ -124,6 +124,28 @@ def test_a_tag_that_is_not_utf8_changes_nothing(tmp_path, suffix):
     np.testing.assert_array_equal(samples_of(latin), samples_of(clean))
 
 
+@pytest.mark.parametrize("channels", range(3, 10))
+@pytest.mark.parametrize("codec", ["vorbis", "opus"])
+@pytest.mark.parametrize("writer", ["libsndfile", "ffmpeg"])
+def test_an_ogg_files_channels_are_in_the_order_in_which_they_were_written(tmp_path, writer, codec, channels):
+    pitches_hz = list(range(40, 40 + 8 * channels, 8))  # The bass channel of surround sound holds no more.
+    sound, path = (
+        0.3 * np.sin(2 * np.pi * np.outer(np.arange(8_000), pitches_hz) / 16_000),
+        tmp_path / "a.ogg",
+    )
+    if writer == "libsndfile":
+        write(path, sound, format="OGG", subtype=codec.upper())
+    else:
+        family = ["-mapping_family", "1" if channels in (6, 8) else "255"] if codec == "opus" else []
+        source = write(tmp_path / "a.wav", sound)
+        subprocess.run(
+            ["ffmpeg", "-v", "error", "-i", source, "-c:a", f"lib{codec}", *family, path], check=True
+        )
+    (block,) = read_blocks(path)
+    found_hz = np.abs(np.fft.rfft(block.samples, block.rate_hz, axis=0)).argmax(axis=0)
+    assert found_hz == pytest.approx(pitches_hz, abs=2)
+
+
 def test_a_pipe_gives_the_samples_of_the_file(tmp_path):
     path = write(tmp_path / "clean.wav", np.stack([SOUND, 0.5 * SOUND], axis=1), subtype="PCM_24")
     with subprocess.Popen(["cat", path], stdout=subprocess.PIPE) as cat:
@@ -190,6 +212,10 @@ def test_blocks_are_bounded_however_long_the_file(tmp_path):
     assert max(sizes) <= 1 << 18
 
 
+def is_faulty(described):
+    return bool(described[2])
+
+
 def describe(window):
     return Path(window.source).name, window.offset_s, window.fault, window.samples.tobytes()
 
@@ -215,7 +241,7 @@ def test_workers_give_what_reading_straight_through_gives(tmp_path, workers, hop
                 expected.append(describe(window))
         except EdgeasdError as error:
             expected.append(str(error))
-    with map_files(files, Framing(1, hop_s), describe, workers) as results:
+    with map_files(files, Framing(1, hop_s), describe, is_faulty, workers) as results:
         indices, found = zip(*results, strict=True)
     found = [str(result) if isinstance(result, EdgeasdError) else result for result in found]
     assert list(dict.fromkeys(indices)) == list(range(len(files)))
@@ -229,7 +255,7 @@ def test_a_lost_channel_and_a_loop_stay_faults_across_the_parts_of_a_file(tmp_pa
     lost = np.stack([np.where(np.arange(len(sound)) < 160_000, sound, 0), sound[::-1]], axis=1)
     looped = np.append(sound[:160_000], np.resize(SOUND, len(sound) - 160_000))
     files = [write(tmp_path / "lost.wav", lost), write(tmp_path / "looped.wav", looped)]
-    with map_files(files, SECOND, describe, workers) as results:
+    with map_files(files, SECOND, describe, is_faulty, workers) as results:
         found = [result for _, result in results]
     assert found == [describe(window) for path in files for window in read_windows(path, SECOND)]
     assert all(bool(fault) == (at_s >= 10) for _, at_s, fault, _ in found if not 10 <= at_s < 15)
@@ -237,7 +263,7 @@ def test_a_lost_channel_and_a_loop_stay_faults_across_the_parts_of_a_file(tmp_pa
 
 def test_each_recorders_file_gives_four_windows(shared_data):
     files = find_audio([shared_data / "recorders"])
-    with map_files(files, Framing(10, tail_s=1), lambda window: window.fault) as results:
+    with map_files(files, Framing(10, tail_s=1), lambda window: window.fault, bool) as results:
         assert list(results) == [(index, None) for index in range(5) for _ in range(4)]
 
 

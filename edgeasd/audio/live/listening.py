@@ -5,7 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 from pydantic import BaseModel
 
-from edgeasd.audio.checks import lost_channel, only_hiss, signal_fault
+from edgeasd.audio.checks import lost_channel, microphone_channels, signal_fault
+from edgeasd.audio.hiss import only_hiss
 from edgeasd.audio.layout import Layout
 from edgeasd.audio.layout_advice import layout_advice
 from edgeasd.audio.window import SILENCE_DBFS, Array
@@ -37,6 +38,8 @@ class Listening(BaseModel, defer_build=True):
     channels: list[ChannelLevel] = []
     suggestion: str | None = None
     """A sentence about an array or a reference microphone that is connected but not used."""
+    processed: bool = False
+    """Whether a channel in use seems to be one of a ReSpeaker USB array's that are not raw."""
 
 
 def _dbfs(power: Sequence[float] | Array) -> list[float]:
@@ -45,8 +48,10 @@ def _dbfs(power: Sequence[float] | Array) -> list[float]:
 
 def measure(sound: Array, rate_hz: int, channel: int, layout: Layout | None) -> Listening:
     """From a few seconds of sound, as (channels, n)."""
-    unused = len(sound) > 1 and not layout and np.isfinite(sound).all()
-    suggestion = layout_advice(sound, rate_hz) if unused else None
+    several = len(sound) > 1 and np.isfinite(sound).all()
+    suggestion = layout_advice(sound, rate_hz) if several and not layout else None
+    raw = microphone_channels(sound, rate_hz)
+    used = layout.channels if layout else (channel,)
     sound = sound[:, -rate_hz:]
     finite = np.nan_to_num(sound, posinf=0, neginf=0).astype(np.float64)
     levels = []
@@ -70,4 +75,5 @@ def measure(sound: Array, rate_hz: int, channel: int, layout: Layout | None) -> 
         hiss=not scored.fault and only_hiss(sound[channel], rate_hz),
         channels=levels,
         suggestion=suggestion,
+        processed=any(each not in raw for each in used if each < len(sound)),
     )

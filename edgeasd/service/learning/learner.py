@@ -9,7 +9,7 @@ from pathlib import Path
 
 from pydantic import BaseModel, Field
 
-from edgeasd.audio.checks import only_hiss
+from edgeasd.audio.hiss import plain_hiss
 from edgeasd.audio.layout import Layout
 from edgeasd.audio.window import RATE_HZ, Window
 from edgeasd.disk import write_atomically
@@ -151,7 +151,7 @@ class Learner:
             return
         self._last_offset_s = window.offset_s
         progress = self._progress
-        self._quiet = window.level_dbfs <= self._silence_dbfs or only_hiss(window.samples, RATE_HZ)
+        self._quiet = window.level_dbfs <= self._silence_dbfs or plain_hiss(window.samples, RATE_HZ)
         if self._quiet and not progress.audible_s:
             return  # a microphone that does not work yet would be learned as a long pause of the machine
         self.baseline.add_window(window)
