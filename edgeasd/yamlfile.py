@@ -1,5 +1,6 @@
 """Reading a YAML file into a spec, with errors that name the file and the key."""
 
+import re
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -15,6 +16,7 @@ INVISIBLE = {
     "\t": "; the file has tabs, but YAML indents with spaces",
     "\N{NO-BREAK SPACE}": "; the file has non-breaking spaces, as from a web page: type those spaces again",
 }
+QUOTES = "put a password, a URL or any other text with punctuation in quotes"
 
 S = TypeVar("S", bound=BaseModel)
 
@@ -33,21 +35,29 @@ def read_yaml(path: Path) -> dict[str, Any]:
     except RecursionError:
         raise EdgeasdError(f"{path}: nested more than {MAX_DEPTH} deep") from None
     except yaml.MarkedYAMLError as error:
-        # Without the excerpt that PyYAML adds, since the line may hold a password.
         line = f"line {error.problem_mark.line + 1}: " if error.problem_mark else ""
         hints = "".join(hint for character, hint in INVISIBLE.items() if character.encode() in data)
-        raise EdgeasdError(f"{path}: {line}not valid YAML: {error.problem}{hints}") from None
-    except (yaml.YAMLError, ValueError) as error:
+        raise EdgeasdError(f"{path}: {line}not valid YAML: {_cause(error)}{hints or f'; {QUOTES}'}") from None
+    except yaml.YAMLError as error:
         raise EdgeasdError(f"{path}: not valid YAML in UTF-8: {str(error).splitlines()[0]}") from None
-    except (KeyError, AttributeError, IndexError):  # how PyYAML fails on `!!bool x` and its like
-        raise EdgeasdError(f"{path}: not valid YAML: a value does not fit its !! tag") from None
+    except (LookupError, AttributeError, ValueError):  # how PyYAML fails on `!!bool x` or on a 13th month
+        raise EdgeasdError(f"{path}: not valid YAML: a value is not of the type it seems; {QUOTES}") from None
     if not isinstance(content, dict | None):
         raise EdgeasdError(f"{path}: expected lines of 'key: value'")
     return content or {}
 
 
+def _cause(error: yaml.MarkedYAMLError) -> str:
+    """PyYAML's words, without its excerpt or what it quotes from the file, which may be a password."""
+    return re.sub(
+        r""" (['"])(?:\\.|.)*?\1""",
+        lambda quoted: quoted[0] if re.fullmatch(r" '([:,\]}]|<[a-z ]+>)'", quoted[0]) else "",
+        error.problem or "",
+    )
+
+
 def _check(path: Path, root: yaml.Node | None) -> None:
-    """Refuse a repeated key, of which PyYAML would keep the last, and aliases that multiply."""
+    """Refuse aliases that multiply, and what PyYAML would lose: a repeated key, or a part of a value."""
     nodes = [(root, 0)]
     for node, depth in nodes:
         if depth > MAX_DEPTH or len(nodes) > MAX_VALUES:
@@ -61,6 +71,12 @@ def _check(path: Path, root: yaml.Node | None) -> None:
                     raise EdgeasdError(f"{path}: line {key.start_mark.line + 1}: a key must be a word")
                 if key.value in seen:
                     raise EdgeasdError(f"{path}: line {key.start_mark.line + 1}: '{key.value}' is set twice")
+                # `&word` is read as the name of an empty value, and `{key: a,b}` as a second key, `b`.
+                written = value.end_mark.index > value.start_mark.index
+                if value.tag.endswith(":null") and not value.value and (written or node.flow_style):
+                    raise EdgeasdError(
+                        f"{path}: line {key.start_mark.line + 1}: a value is missing; {QUOTES}"
+                    )
                 seen.add(key.value)
                 nodes.append((value, depth + 1))
 

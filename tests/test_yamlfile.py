@@ -1,3 +1,5 @@
+import string
+
 import pytest
 
 from edgeasd.errors import EdgeasdError
@@ -49,3 +51,16 @@ def test_a_bad_file_is_named_with_its_cause_and_without_its_values(tmp_path, tex
     with pytest.raises(EdgeasdError, match=f"c.yaml: .*{message}") as caught:
         load(tmp_path, text)
     assert "hunter2" not in str(caught.value)
+
+
+@pytest.mark.parametrize("form", ["inner:\n  password: {}\n", "inner: {{password: {}}}"])
+def test_an_unquoted_password_is_never_repeated_and_never_dropped(tmp_path, form):
+    marks = [*string.punctuation.replace("#", ""), "!!", "!!int ", "!!float ", "!a!", "!<", '"\\', "!'"]
+    for password in (text for mark in marks for text in (f"{mark}hunter2", f"hunter2{mark}hunter2")):
+        try:
+            assert load(tmp_path, form.format(password)).inner.password.endswith("hunter2")
+        except EdgeasdError as error:
+            assert "hunter2" not in str(error), password
+    for password in ("*hunter2", "&hunter2", "!hunter2"):
+        with pytest.raises(EdgeasdError, match=r"line \d: .* in quotes"):
+            load(tmp_path, form.format(password))
