@@ -40,7 +40,7 @@ def backup(
 
     The daemon may keep running. The file holds passwords and recordings, so only you can read it.
     """
-    from edgeasd.service.backup.archive import CONFIG, STATE
+    from edgeasd.service.backup.archive import CONFIG
     from edgeasd.service.backup.create import create_backup
     from edgeasd.service.config import load_config
     from edgeasd.service.instance import Instance
@@ -55,7 +55,7 @@ def backup(
     say(f"{manifest.name} is saved in {file} ({file.stat().st_size / 1e6:.1f} MB).")
     if CONFIG not in manifest.entries:
         say("It holds no config, because none was found. If there is one, give it with --config.")
-    if f"{STATE}/model/manifest.json" not in manifest.entries:
+    if not manifest.has_model:
         say("It holds no model yet, only what has been heard so far.")
 
 

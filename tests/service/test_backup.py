@@ -9,14 +9,17 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from edgeasd.audio.window import Window
 from edgeasd.errors import EdgeasdError
 from edgeasd.lab.pump import pump
 from edgeasd.service.backup import archive, snapshot
 from edgeasd.service.backup.create import create_backup
 from edgeasd.service.backup.restore import Place, restore_backup
-from edgeasd.service.config import load_config
+from edgeasd.service.config import Config, load_config
+from edgeasd.service.learning.manager import ModelManager
 from edgeasd.state.folder import StateFolder, find_state_folders
 from edgeasd.state.history import History
+from tests.rig import until
 
 FROZEN = Path(__file__).parents[1] / "released/0.1.0"
 
@@ -141,6 +144,40 @@ def test_a_backup_replaces_only_an_earlier_one_and_never_with_a_damaged_model(ma
         with pytest.raises(EdgeasdError, match=cause):
             create_backup(file, machine)
     assert contents(tmp_path) == before
+
+
+def test_a_new_card_does_not_replace_the_backup_until_it_is_restored(machine, saved, tmp_path):
+    good, card = saved.read_bytes(), StateFolder(tmp_path / "new/pump1")
+    card.path.mkdir(parents=True)
+    shutil.copyfile(machine.identity, card.identity)
+    with pytest.raises(EdgeasdError, match="it holds a model and this machine has none"):
+        create_backup(saved, card)
+    shutil.copytree(FROZEN / "model", card.path / "model")
+    for path in card.path.rglob("*"):
+        os.utime(path, (a_day_later := archive.read_manifest(saved).time_s + 86_400, a_day_later))
+    with pytest.raises(EdgeasdError, match="started afresh"):
+        create_backup(saved, card)
+    assert saved.read_bytes() == good
+    restore(saved, card.path)
+    assert create_backup(saved, card).has_model and saved.read_bytes() != good
+
+
+def test_training_that_was_under_way_is_taken_up_after_a_restore(tmp_path):
+    def manager(folder):
+        return ModelManager(folder, folder.path / "model", Config(learning={"window_s": 2}))
+
+    (old := StateFolder(tmp_path / "old/pump1")).path.mkdir(parents=True)
+    old.identity.write_text('{"format": 1, "name": "pump1"}')
+    models = manager(old)
+    for samples in pump(80, 1).reshape(40, -1):
+        models.learner.learn_from(Window(samples))
+    models.finish_learning()
+    create_backup(file := tmp_path / "pump1.zip", old)
+    restore(file, state := tmp_path / "new/pump1")
+    restored = manager(StateFolder(state))
+    assert (restored.job, restored.learner) == (models.job, None)
+    until(lambda: restored.poll([]))
+    assert restored.model.summary.heard_s == 80
 
 
 @pytest.mark.skipif(os.geteuid() != 0, reason="needs root")

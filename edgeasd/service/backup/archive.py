@@ -55,6 +55,10 @@ class BackupManifest(_Format):
     time_s: float = Field(ge=0, le=2**33)
     entries: dict[Annotated[str, AfterValidator(_inside)], Entry]
 
+    @property
+    def has_model(self) -> bool:
+        return f"{STATE}/model/manifest.json" in self.entries
+
 
 def write(path: Path, manifest: BackupManifest, copies: Mapping[str, Path]) -> None:
     if len(listing := manifest.model_dump_json().encode()) > MAX_MANIFEST_BYTES:

@@ -14,9 +14,11 @@ from edgeasd.service.backup.archive import CONFIG, FILES, STATE, BackupManifest
 from edgeasd.service.backup.settings import CONFIG_ROOT, named_files
 from edgeasd.service.backup.snapshot import snapshot
 from edgeasd.service.config import load_config
+from edgeasd.service.learning.jobs import EXAMPLES, JOB
 from edgeasd.state.control import Control
 from edgeasd.state.folder import SYSTEM_ROOT, StateFolder
 from edgeasd.training.storage import load_baseline
+from edgeasd.wording import moment
 
 
 def create_backup(file: Path, folder: StateFolder, config_file: Path | None = None) -> BackupManifest:
@@ -24,8 +26,7 @@ def create_backup(file: Path, folder: StateFolder, config_file: Path | None = No
     name, folder = folder.name(), StateFolder(folder.path.resolve())
     if folder.path in file.resolve().parents:
         raise EdgeasdError(f"{file}: a backup cannot be inside the state folder that it holds")
-    if file.exists() and not _is_replaceable(file, name):
-        raise EdgeasdError(f"{file}: exists, and is not a backup of {name}; remove it or choose another name")
+    earlier = _earlier_backup(file, name)
     roots = _roots(folder, config_file)
     model = roots[f"{STATE}/model"]
     if has_model(model):
@@ -39,15 +40,37 @@ def create_backup(file: Path, folder: StateFolder, config_file: Path | None = No
         entries, copies = snapshot(roots, left_out, folder.path.stat().st_uid, Path(scratch))
         instance = folder.path.name if is_name(folder.path.name) else name
         manifest = BackupManifest(name=name, folder=instance, time_s=time.time(), entries=entries)
+        if earlier and (loss := _loss(earlier, manifest)):
+            raise EdgeasdError(
+                f"{file}: is kept as it was at {moment(earlier.time_s)}, because {loss}; "
+                "restore it, remove it or choose another name"
+            )
         archive.write(whole := Path(scratch, "whole"), manifest, copies)
         whole.replace(file)
     return manifest
 
 
-def _is_replaceable(file: Path, name: str) -> bool:
+def _earlier_backup(file: Path, name: str) -> BackupManifest | None:
+    """Raises if the file holds anything but a backup of this machine."""
+    if not file.exists() or (file.is_file() and not file.stat().st_size):
+        return None
     with suppress(EdgeasdError):
-        return file.is_file() and (not file.stat().st_size or archive.read_manifest(file).name == name)
-    return False
+        if file.is_file() and (manifest := archive.read_manifest(file)).name == name:
+            return manifest
+    raise EdgeasdError(f"{file}: exists, and is not a backup of {name}; remove it or choose another name")
+
+
+def _loss(earlier: BackupManifest, later: BackupManifest) -> str | None:
+    """What would be lost if the later backup replaced the earlier one, as a nightly job's on a new card."""
+    if not earlier.has_model:
+        return None
+    if not later.has_model:
+        return "it holds a model and this machine has none"
+    # A restore keeps the files' times, so a machine that was restored still has files from before.
+    files = (entry for name, entry in later.entries.items() if name.startswith(STATE) and not entry.is_folder)
+    if min(entry.modified_s for entry in files) > earlier.time_s:
+        return "this machine has started afresh since then, without that model and history"
+    return None
 
 
 def _roots(folder: StateFolder, config_file: Path | None) -> dict[str, Path]:
@@ -60,5 +83,7 @@ def _roots(folder: StateFolder, config_file: Path | None) -> dict[str, Path]:
     used = {key: path for key, path in used.items() if path.exists()}
     config = load_config(config_file := config_file or used.get("config"))
     roots = {STATE: folder.path, f"{STATE}/model": used.get("model") or config.model or folder.path / "model"}
+    # With its job but not its half-made model, a restored daemon starts that training again.
+    roots |= {f"{STATE}/{folder.training.name}/{name}": folder.training / name for name in (JOB, EXAMPLES)}
     roots |= {f"{FILES}/{setting}": path for setting, path in named_files(config).items()}
     return roots | ({CONFIG: config_file} if config_file else {})
