@@ -18,7 +18,7 @@ define apt
 	fi
 endef
 
-.PHONY: demo test lint bench accuracy arm integration system
+.PHONY: demo test lint figures accuracy bench endurance arm studies integration system
 
 demo: $(VENV)/.installed
 	$(BIN)/edgeasd demo --report demo-report.html
@@ -43,22 +43,24 @@ lint: $(VENV)/.dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-bench: $(VENV)/.dev
-	$(BIN)/python -m bench.speed
-	$(BIN)/python bench/beam.py
-	$(BIN)/python -m bench.commands
-	$(BIN)/python -m bench.check
-	$(call apt,$(TEST_PACKAGES))
-	$(BIN)/python bench/footprint.py
-	$(BIN)/python bench/footprint.py --array --hours 1
+# It goes on after a group that misses a target.
+figures:
+	$(MAKE) -k -j1 accuracy bench endurance arm studies
 
-accuracy: $(VENV)/.dev
-	$(BIN)/python bench/accuracy.py $(DATA)
-	$(BIN)/python bench/alerts.py $(DATA)
+accuracy studies: $(VENV)/.dev
+	$(BIN)/python -m bench $@ --data $(DATA)
+
+bench: $(VENV)/.dev
+	$(call apt,$(TEST_PACKAGES))
+	$(BIN)/python -m bench speed --data $(DATA)
+
+endurance: $(VENV)/.dev
+	$(call apt,$(TEST_PACKAGES))
+	$(BIN)/python -m bench endurance
 
 arm: $(VENV)/.dev
 	$(call apt,qemu-user-static llvm-19)
-	$(BIN)/python -m bench.arm
+	$(BIN)/python -m bench arm
 
 $(BIN)/pip:
 	$(call apt,$(if $(shell $(PYTHON) -c 'import ensurepip' 2>/dev/null && echo has),,python3-venv))

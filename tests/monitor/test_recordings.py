@@ -1,4 +1,4 @@
-"""The default on real recordings. bench/alerts.py goes further."""
+"""The default on real recordings. `python -m bench accuracy` goes further."""
 
 import pytest
 import soundfile

@@ -1,0 +1,1 @@
+"""Verdicts and alerts on real recordings, with the default settings."""

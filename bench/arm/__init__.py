@@ -1,0 +1,1 @@
+"""Emulated Raspberry Pi processors."""

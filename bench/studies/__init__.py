@@ -1,0 +1,1 @@
+"""Comparisons of recipes, settings and microphones."""
