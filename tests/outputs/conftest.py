@@ -4,7 +4,7 @@ from itertools import count
 import pytest
 
 from edgeasd.outputs.mqtt import checks, name_claim, publisher
-from edgeasd.outputs.notify import sender
+from edgeasd.outputs.notify import target_queue
 from tests.outputs.brokers import OldBroker
 from tests.outputs.machine import Machine
 from tests.rig import Mosquitto
@@ -19,7 +19,7 @@ def hasty(monkeypatch):
     monkeypatch.setattr(publisher, "TICK_S", 0.02)
     for module in (name_claim, checks):
         monkeypatch.setattr(module, "ANSWER_S", 0.03)
-    monkeypatch.setattr(sender, "FIRST_RETRY_S", 0.05)
+    monkeypatch.setattr(target_queue, "FIRST_RETRY_S", 0.05)
 
 
 @pytest.fixture

@@ -8,9 +8,10 @@ from collections.abc import Sequence
 from edgeasd.audio import child
 from edgeasd.events.alerts import Severity
 from edgeasd.events.base import Record
+from edgeasd.outputs.notify.failures import Fault
 from edgeasd.outputs.notify.settings import Target
 
-ATTEMPT_S = 90.0
+ATTEMPT_S = 120.0
 _PROCESSES = threading.Semaphore(3)
 """Each takes about 55 MB while it lasts."""
 
@@ -24,10 +25,9 @@ class Notice(Record):
 
 class AttemptResult(Record):
     error: str | None = None
-    status: int | None = None
-    """From an HTTP server."""
+    fault: Fault = "target"
     reached: tuple[str, ...] = ()
-    """Those of the target's recipients who have had it, although others have not."""
+    """The recipients, and the pieces of a long notification, that are done although others are not."""
 
 
 def attempt(target: Target, notice: Notice | None, reached: Sequence[str] = ()) -> AttemptResult:
@@ -41,11 +41,11 @@ def attempt(target: Target, notice: Notice | None, reached: Sequence[str] = ()) 
         with _PROCESSES, child.spawn(command, subprocess.DEVNULL, subprocess.PIPE) as process:
             try:
                 answer, _ = process.communicate(json.dumps(request).encode(), ATTEMPT_S)
+            except subprocess.TimeoutExpired as late:
+                answer = late.stdout or b""
             finally:
                 process.kill()
-        return AttemptResult.model_validate_json(answer)
-    except subprocess.TimeoutExpired:
-        error = "the server did not answer in time"
+        return AttemptResult.model_validate_json(answer.rstrip().rpartition(b"\n")[2])
     except OSError as failure:
         error = f"Apprise could not be started: {failure.strerror}"
     except ValueError:

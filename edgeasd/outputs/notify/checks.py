@@ -13,9 +13,8 @@ def check_targets(targets: Sequence[Target], notices: Notices, send: bool) -> It
     for position, target in enumerate(targets):
         name = label(position, target)
         if error := attempt(target, notices.test() if send else None).error:
-            yield Finding(
-                "notify", "fail", f"{name}: {error}", "check that URL, and that its server is running"
-            )
+            remedy = "check that URL, and that its server is running" if send else "correct that URL"
+            yield Finding("notify", "fail", f"{name}: {error}", remedy)
         else:
             found = "took a test message" if send else "is a valid URL; --notify sends it a test message"
             yield Finding("notify", "ok", f"{name} {found}")

@@ -17,7 +17,6 @@ class Notifications(DaemonOutput):
     title = "Sending notifications"
 
     def __init__(self, targets: Sequence[Target], context: OutputContext) -> None:
-        self._outbox = context.outbox
         self._notices = Notices(context.name, context.location, context.page)
         self._sender = Sender(targets, context.outbox, self._notices.alert)
         self._told_at: dict[tuple[str, str], float] = {}
@@ -37,7 +36,7 @@ class Notifications(DaemonOutput):
             for queue in self._sender.queues:
                 told_at = before.get((queue.key, alert.id), now)
                 repeat_s = queue.target.repeat_s
-                if queue.problem and self._outbox.waiting(queue.key):  # none pile up during an outage
+                if queue.is_down:  # none pile up during an outage
                     told_at = now
                 elif repeat_s and now - told_at >= repeat_s:
                     self._sender.send(self._notices.reminder(alert), [queue])
