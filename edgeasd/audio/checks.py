@@ -10,6 +10,7 @@ from edgeasd.audio.window import Array
 
 SLICE_S = 0.1
 DEAD_CHANNEL_DB = 20.0
+FULL_SCALE = 0.99
 CLIPPED_SHARE = 0.1
 MAX_PEAK = 100.0
 DROP_OUT_S = 0.004
@@ -68,6 +69,9 @@ def live_channel(sound: Array, rate_hz: int) -> int | None:
 def broken_signal(samples: Array, rate_hz: int) -> str | None:
     """The faults that show even in a fraction of a second of one channel."""
     slices = _slices(samples, round(SLICE_S * rate_hz))
+    lively = 2 * np.count_nonzero(slices[:, 0] != slices[:, -1]) > len(slices)
+    if lively and -FULL_SCALE < samples.min() <= samples.max() < FULL_SCALE:  # A NaN fails this test.
+        return None
     low, high = slices.min(axis=1), slices.max(axis=1)
     peak = np.maximum(high, -low)
     if not (np.isfinite(peak).all() and np.isfinite(samples[slices.size :]).all()):
@@ -78,8 +82,8 @@ def broken_signal(samples: Array, rate_hz: int) -> str | None:
     if peak.max() > MAX_PEAK:  # Features would overflow, and a score of NaN raises no alert.
         return BEYOND_SCALE
     # Float audio can pass 1.0 unharmed, so only what stops at full scale has clipped.
-    loud = slices[(peak >= 0.99) & (peak <= 1.0)]
-    if ((np.abs(loud) >= 0.99).mean(axis=1) > CLIPPED_SHARE).sum() >= len(slices) / 2:
+    loud = slices[(peak >= FULL_SCALE) & (peak <= 1.0)]
+    if ((np.abs(loud) >= FULL_SCALE).mean(axis=1) > CLIPPED_SHARE).sum() >= len(slices) / 2:
         return CLIPS
     return None
 
@@ -87,10 +91,13 @@ def broken_signal(samples: Array, rate_hz: int) -> str | None:
 def drop_out(samples: Array, rate_hz: int, at_start: bool = False) -> str | None:
     """One value held in the midst of lively sound. Very quiet sound holds values too, but is not lively."""
     length = max(16, round(DROP_OUT_S * rate_hz))
+    # Three samples of each slice clear most windows, in a tenth of the time that all of them take.
+    slices = _slices(samples[1:], length)
+    alike = (slices[:, 0] == slices[:, -1]) & (slices[:, 0] == slices[:, slices.shape[1] // 2])
+    if np.count_nonzero(alike) <= DROPPED_SHARE * len(slices):
+        return None
     changes = _slices(samples[1:] != samples[:-1], length)
     held = np.asarray(~changes.any(axis=1))
-    if not held.any():
-        return None
     dropped = 0
     for first, end in np.flatnonzero(np.diff(held, prepend=False, append=False)).reshape(-1, 2):
         padding = (end == len(held) or (first == 0 and at_start)) and (
@@ -99,7 +106,7 @@ def drop_out(samples: Array, rate_hz: int, at_start: bool = False) -> str | None
         around = [
             side for side in (changes[max(0, first - 5) : first], changes[end : end + 5]) if len(side) > 1
         ]
-        clipped = abs(samples[first * length]) >= 0.99
+        clipped = abs(samples[first * length]) >= FULL_SCALE
         if not (padding or clipped) and all(side.mean(axis=1).max() > 0.6 for side in around):
             dropped += end - first
     return DROPS_OUT if dropped > DROPPED_SHARE * len(held) else None

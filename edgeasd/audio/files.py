@@ -195,7 +195,8 @@ def _libsndfile_blocks(file: BinaryIO, start_s: float) -> Iterator[Block]:
                 sound.seek(position)
             pieces = _read_as_stated(sound)
         for samples in pieces:
-            yield Block(samples, sound.samplerate, position)
+            block = Block(samples, sound.samplerate, position)
+            yield from [block] if sound.subtype.startswith("PCM") else _within_scale(block)
             position += len(samples)
         size = os.fstat(file.fileno()).st_size
         if not _can_mend(sound) and size - file.tell() > max(size / 10, TAG_BYTES):
@@ -216,21 +217,25 @@ def _pyav_blocks(file: BinaryIO, start_s: float) -> Iterator[Block]:
     position = 0
     for samples, rate_hz in compressed.decode(file, BLOCK_SAMPLES):
         if (skip := max(0, round(start_s * rate_hz) - position)) < len(samples):
-            yield Block(samples[skip:], rate_hz, position + skip)
+            yield from _within_scale(Block(samples[skip:], rate_hz, position + skip))
         position += len(samples)
 
 
 def read_blocks(path: Path, start_s: float = 0.0) -> Iterator[Block]:
     """A file's samples, a bounded block at a time."""
     with _opened(path) as file:
-        for block in (_pyav_blocks if _for_pyav(file) else _libsndfile_blocks)(file, start_s):
-            samples = block.samples
-            if not max(samples.max(initial=0), -samples.min(initial=0)) <= MAX_PEAK:
-                frame, channel = np.argwhere(~(np.abs(samples) <= MAX_PEAK))[0]
-                yield Block(samples[:frame], block.rate_hz, block.position)
-                at_s = (block.position + frame) / block.rate_hz
-                raise EdgeasdError(f"a sample at {at_s:.2f} s {_what_is_wrong(samples[frame, channel])}")
-            yield block
+        yield from (_pyav_blocks if _for_pyav(file) else _libsndfile_blocks)(file, start_s)
+
+
+def _within_scale(block: Block) -> Iterator[Block]:
+    """The block, or else the part before its first impossible sample and then an error."""
+    samples = block.samples
+    if not max(samples.max(initial=0), -samples.min(initial=0)) <= MAX_PEAK:
+        frame, channel = np.argwhere(~(np.abs(samples) <= MAX_PEAK))[0]
+        yield Block(samples[:frame], block.rate_hz, block.position)
+        at_s = (block.position + frame) / block.rate_hz
+        raise EdgeasdError(f"a sample at {at_s:.2f} s {_what_is_wrong(samples[frame, channel])}")
+    yield block
 
 
 def _what_is_wrong(sample: float) -> str:

@@ -124,11 +124,11 @@ class Framer:
         self._buffer = np.empty((channels, round(max(framing.window_s, HISTORY_S) * rate_hz)), np.float32)
 
     def newest(self, seconds: float, rows: slice = slice(None)) -> Array:
-        """A copy of up to this much sound since the last gap, as (channels, n)."""
+        """Up to this much sound since the last gap, as (channels, n). The next `push` may overwrite it."""
         buffer, size = self._buffer[rows], self._buffer.shape[1]
-        end = self._heard % size if size else 0
+        end = (self._heard - 1) % size + 1 if self._heard else 0
         start = end - min(round(seconds * self.rate_hz), self._heard, size)
-        return np.concatenate([buffer[:, size + min(start, 0) :], buffer[:, max(start, 0) : end]], axis=1)
+        return np.hstack([buffer[:, start:], buffer[:, :end]]) if start < 0 else buffer[:, start:end]
 
     def _fault(self, sound: Array, channel: int, at_start: bool) -> str | None:
         framing, rate_hz = self.framing, self.rate_hz
@@ -169,7 +169,7 @@ class Framer:
         if fault := self._fault(sound, channel or 0, at_start=offset_s == 0):
             return Window(np.zeros(length, np.float32), self.source, offset_s, fault, overlap_s=overlap_s)
         with np.errstate(invalid="ignore", over="ignore"):  # an unused channel may hold anything
-            sound -= sound.mean(axis=1, keepdims=True)
+            sound = sound - sound.mean(axis=1, keepdims=True)
         window = Window.from_native(
             sound,
             rate_hz,

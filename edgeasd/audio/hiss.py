@@ -5,6 +5,7 @@ come through the air or through a casing has resonances, and tones at other pitc
 """
 
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 from numpy.typing import NDArray
@@ -31,11 +32,12 @@ _FLOORS_DB = np.vstack(
 """Shape (floors, bands): white noise, with pink noise that outweighs it below a corner frequency."""
 _CHANCE_DB = 13.0
 """The median of n bins of noise seldom strays by more than this divided by the root of n."""
+_taper = lru_cache(maxsize=2)(np.blackman)
 
 
 def spectrum(samples: Array, rate_hz: int) -> tuple[Array, Array]:
     """Frequencies, and powers that add up to the signal's."""
-    taper = np.blackman(len(samples))
+    taper = _taper(len(samples))
     power = np.abs(np.fft.rfft((samples - samples.mean()) * taper)) ** 2
     hz = np.fft.rfftfreq(len(samples), 1 / rate_hz)
     return hz.astype(np.float32), (2 * power / (len(samples) * (taper @ taper))).astype(np.float32)
