@@ -89,17 +89,19 @@ mqtt:
   # discovery: true
   # discovery_prefix: homeassistant
 
-# What the plant's controller publishes on the same broker. See docs/mqtt.md.
+# What the plant's controller publishes on the same broker. See docs/plant.md.
 plant:
   # The topic that says whether the machine runs: ON, OFF, true, false or a number. For JSON, name the key.
   # With "above", a number such as a current means running only over that value. Example:
   # running: {topic: plc/pump1, key: motor.running}
+  # In a list of tags, such as Kepware's, write {topic: iotgateway, key: values.v, tag: Line1.Pump1.Running}.
 
   # The topic of the shaft's speed. "scale" turns the value into rpm, such as 29.5 for a drive's Hz. Example:
   # speed: {topic: plc/pump1/frequency, scale: 29.5}
 
   # A value that is not published again within this time is no longer used, and the sound decides.
-  # stale_s: 300
+  # By default it holds until it changes, or until a controller that repeats it falls silent. Example:
+  # stale_s: 900
 
   # The same happens when the machine has been reported as off for this many hours on end.
   # longest_off_h: 72

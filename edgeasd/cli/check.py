@@ -25,6 +25,8 @@ def check(
     sensitivity: shared.Sensitivity = None,
     channel: Channel = None,
     plant: shared.PlantFile = None,
+    start: shared.PlantStart = None,
+    plant_tags: shared.PlantTags = None,
     jobs: shared.Jobs = None,
 ) -> None:
     """Give each recording one verdict: pass, fail or unusable.
@@ -50,7 +52,8 @@ def check(
     framing = loaded.framing(channel=settings.audio.channel if channel is None else channel, tail_s=0)
     files = find_audio(audio)
     shaft = Shaft(rpm=settings.rpm, bearings=settings.bearings)
-    player = Replay(loaded, policy, "check", framing, plant=shared.plant_log(plant, files), shaft=shaft)
+    log = shared.plant_log(plant, files, start, plant_tags)
+    player = Replay(loaded, policy, "check", framing, plant=log, shaft=shaft)
     page = shared.report_page(report, "Check", files, model, player) if report else None
     counts: Counter[str] = Counter()
     first_failed: list[Path] = []

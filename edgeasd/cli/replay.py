@@ -29,6 +29,19 @@ PlantFile = Annotated[
     Path | None,
     typer.Option("--plant", metavar="FILE.csv", help="The run state and the speed, from the plant."),
 ]
+PlantStart = Annotated[
+    str | None,
+    typer.Option(
+        "--start",
+        metavar="TIME",
+        help="For --plant: when the recording began, as in '2026-03-01 14:30:00', or the form of the files' "
+        "names, as in %Y%m%d_%H%M%S.",
+    ),
+]
+PlantTags = Annotated[
+    list[str] | None,
+    typer.Option("--plant-tag", metavar="TAG", help="For --plant: the tag of the run state or of the speed."),
+]
 Jobs = Annotated[
     int | None, typer.Option(min=1, max=64, metavar="N", help="Processes to use.  [default: all cores]")
 ]
@@ -59,6 +72,8 @@ def replay(
     ] = None,
     channel: Channel = None,
     plant: PlantFile = None,
+    start: PlantStart = None,
+    plant_tags: PlantTags = None,
     quiet: Annotated[bool, typer.Option("--quiet", "-q", help="Show alerts, but not each window.")] = False,
     jobs: Jobs = None,
 ) -> None:
@@ -82,7 +97,8 @@ def replay(
         TAIL_S,
     )
     files = find_audio(audio)
-    log, shaft = plant_log(plant, files), Shaft(rpm=settings.rpm, bearings=settings.bearings)
+    log = plant_log(plant, files, start, plant_tags)
+    shaft = Shaft(rpm=settings.rpm, bearings=settings.bearings)
     player = Replay(loaded, policy, name, framing, framing.step_s * realtime, WHAT_IF * what_if, log, shaft)
     page = report_page(report, "Replay", files, model, player) if report else None
     played_s = 0.0
@@ -128,14 +144,18 @@ def alert_policy(configured: "AlertSettings", **flags: float | None) -> "AlertSe
     return validate(type(configured), dict(configured) | given, "the options")
 
 
-def plant_log(path: Path | None, files: Sequence[Path]) -> "PlantLog | None":
-    from edgeasd.audio.files import display_name
+def plant_log(
+    path: Path | None, files: Sequence[Path], start: str | None, tags: Sequence[str] | None
+) -> "PlantLog | None":
+    from edgeasd.audio.files import display_name, duration_s
+    from edgeasd.errors import EdgeasdError
     from edgeasd.plant.log import PlantLog
 
+    if not path and (start or tags):
+        raise EdgeasdError("--start and --plant-tag are about the plant's log; give it with --plant")
     if not path:
         return None
-    log = PlantLog(path)
-    log.check([display_name(file) for file in files])
+    log = PlantLog(path, {display_name(file): duration_s(file) for file in files}, start, tags or ())
     for problem in log.problems:
         say(f"warning: {problem}")
     return log

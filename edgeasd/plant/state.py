@@ -1,6 +1,6 @@
 """What the plant's control system says about the machine, and how long to believe it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from edgeasd.wording import duration
 
@@ -14,6 +14,8 @@ class PlantState:
 
     running: bool | None = None
     rpm: float | None = None
+    every_s: float = field(default=0.0, compare=False)
+    """How long a change can go unreported, by a controller that publishes at intervals."""
 
 
 class RunSignal:
@@ -21,6 +23,7 @@ class RunSignal:
 
     def __init__(self) -> None:
         self._contradicted_s = 0.0
+        self._silent_s = 0.0
 
     @property
     def problem(self) -> str | None:
@@ -37,3 +40,8 @@ class RunSignal:
         elif not self.problem:
             self._contradicted_s += step_s * heard_running
         return None if self.problem else running
+
+    def awaits_report(self, plant: PlantState, sounds_stopped: bool, step_s: float) -> bool:
+        """Whether the machine fell silent so recently that the plant may yet report an ordinary stop."""
+        self._silent_s = (self._silent_s + step_s) * sounds_stopped
+        return bool(plant.running) and 0 < self._silent_s <= plant.every_s

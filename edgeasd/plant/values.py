@@ -43,8 +43,15 @@ def rpm_from(value: object, scale: float = 1.0) -> float:
     return abs(number) * scale
 
 
-def plant_state(running: bool | None, rpm: float | None, by_speed: bool) -> PlantState:
+def check_quality(quality: object) -> None:
+    """Good is true, a word that starts with "good", or OPC DA's 192 to 219."""
+    word = str(quality).strip().lower()
+    if not (word in ("true", "1", "ok") or word.startswith("good") or word in map(str, range(192, 220))):
+        raise ValueError(f"its quality is {_quoted(quality)}")
+
+
+def plant_state(running: bool | None, rpm: float | None, by_speed: bool, every_s: float = 0.0) -> PlantState:
     """`by_speed` is for a plant that tells only the speed, which then says whether the machine runs."""
     if by_speed and rpm is not None:
         running = rpm > 0
-    return PlantState(running=running, rpm=rpm or None)
+    return PlantState(running=running, rpm=rpm or None, every_s=every_s)

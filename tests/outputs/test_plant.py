@@ -1,5 +1,6 @@
-"""The run state and the speed, from topics and from a CSV file."""
+"""The run state and the speed, from the plant's topics."""
 
+import json
 import shutil
 from types import SimpleNamespace
 
@@ -13,7 +14,6 @@ from edgeasd.outputs.mqtt import plant_topics
 from edgeasd.outputs.mqtt.connection import Message
 from edgeasd.outputs.mqtt.plant_topics import PlantTopics
 from edgeasd.outputs.mqtt.settings import PlantSettings
-from edgeasd.plant.log import PlantLog
 from edgeasd.plant.state import PlantState
 from tests.rig import until
 
@@ -70,12 +70,52 @@ def test_no_payload_raises_or_gives_an_absurd_speed(payload):
 
 
 def test_a_retained_off_is_not_renewed_by_reconnecting(clock):
-    plant = told(running="t")
+    plant = told(running="t", stale_s=300)
     for connection, clock.now in enumerate((0, 200, 400)):
         plant.receive(Message("t", b"OFF", retain=True), connection)
     assert plant.state().running is None and "nothing has arrived for over 5 min" in plant.problems()[0]
     plant.receive(Message("t", b"OFF", retain=True), connection)
     assert (plant.state().running, plant.problems()) == (False, [])
+
+
+def test_what_is_published_only_on_change_holds(clock):
+    plant = told(running={"topic": "t", "key": "run"})
+    for clock.now, run in ((0, 1), (10, 1), (20, 1), (30, 1), (40, 0), (45, 0), (100, 0), (400, 0)):
+        plant.receive(Message("t", b'{"run": %d}' % run), 1)
+    clock.now = 48 * 3600
+    assert (plant.state().running, plant.problems()) == (False, [])
+
+
+def test_a_controller_that_publishes_by_the_clock_may_be_late_but_not_dead(clock):
+    plant = told(running="t")
+    for clock.now in (0, 300, 601, 903):
+        plant.receive(Message("t", b"OFF"), 1)
+    clock.now += 700
+    assert (plant.state().running, plant.state().every_s, plant.problems()) == (False, 302, [])
+    clock.now += 300
+    assert plant.state().running is None and "nothing has arrived for over 15 min" in plant.problems()[0]
+
+
+def kepware(**tags):
+    entries = [{"id": f"Line.{id}", "v": value or 0, "q": value is not None} for id, value in tags.items()]
+    return json.dumps({"timestamp": 1, "values": entries}).encode()
+
+
+@pytest.mark.parametrize("key", ["values.v", "values.0.v"])
+def test_a_tag_is_found_by_its_name_and_only_good_quality_counts(key):
+    source = {"topic": "t", "key": key, "tag": "Line.Run"}
+    plant = told(kepware(Fault=0, Run=1), kepware(Fault=0), running=source)
+    assert (plant.state().running, plant.problems()) == (True, [])
+    plant.receive(Message("t", kepware(Run=None)), 1)
+    assert plant.state().running is None and "its quality is 'False'" in plant.problems()[0]
+
+
+def test_a_position_in_a_list_of_tags_is_used_only_while_it_means_one_tag():
+    source = {"topic": "t", "key": "values.0.v"}
+    assert told(kepware(Run=1, Fault=0), kepware(Run=0), running=source).state().running is False
+    assert told(kepware(Run=None), running=source).state().running is None
+    plant = told(kepware(Run=1), kepware(Fault=0), kepware(Run=0), running=source)
+    assert plant.state().running is None and "name one with 'tag'" in plant.problems()[0]
 
 
 def test_an_off_that_is_published_for_ever_is_given_up(clock):
@@ -90,7 +130,7 @@ def test_an_off_that_is_published_for_ever_is_given_up(clock):
 def test_a_wrong_topic_or_key_is_named(clock):
     plant = told(b'{"run": 1}', running={"topic": "t", "key": "running"}, speed="typo")
     assert plant.problems() == []
-    clock.now = 61
+    clock.now = 361
     run, speed = plant.problems()
     assert "no message has the key 'running'" in run and "speed on typo" in speed
 
@@ -114,54 +154,3 @@ def test_the_daemon_blames_no_sound_on_a_machine_that_is_off(mosquitto, daemon, 
     run.until(lambda: "run state on plc/run is not used" in str(run.events("health")))
     feed.play(pump(11, 4, 0.4))
     assert run.wait("window", 2)["condition"] == "anomaly"
-
-
-def log(tmp_path, text, *sources):
-    (tmp_path / "plant.csv").write_text(text, newline="")
-    found = PlantLog(tmp_path / "plant.csv")
-    found.check(sources or ["a.wav"])
-    return found
-
-
-@pytest.mark.parametrize(
-    "text",
-    [
-        "time,running,rpm\n0,1,1450.5\n90,0,0\n",
-        "\ufeffPump 1\r\n\r\nTime (s);Run state;Speed [rpm];Note\r\n"
-        "s;;rpm;\r\n0,0;ON;1.450,5;x\r\n;;;\r\n90,0;OFF;0;\r\n",
-        'rpm\ttime\n0\t0:01:30\n"1,450.5"\t0:00:00\n',
-        "timestamp,speed\n2026-03-01T23:59:00Z,1450.5\n2026-03-02T00:00:30Z,0\n",
-        "timestamp,speed\n01/03/2026 23:59:00,1450.5\n02/03/2026 00:00:30,0\n",
-        "timestamp,speed\n1772409540000,1450.5\n1772409630000,0\n",
-        "time,running,rpm\n0,true,1450.5\n30,,\n90,false,0\n",
-    ],
-)
-def test_a_csv_as_it_is_really_saved(tmp_path, text):
-    found = log(tmp_path, text)
-    states = [found.at("a.wav", offset_s) for offset_s in (0, 89, 90, 9_000)]
-    assert (states, found.problems) == ([PlantState(True, 1450.5)] * 2 + [PlantState(False, None)] * 2, [])
-
-
-def test_a_csv_for_several_recordings_with_a_bad_value(tmp_path):
-    sources = ["x/a.wav", "y/a.wav", "b.wav", "c.wav"]
-    found = log(tmp_path, "file,rpm\nx\\a.wav,800\ny/a.wav,900\nb,Bad\n", *sources)
-    assert [found.at(source, 5).rpm for source in sources] == [800, 900, None, None]
-    assert "line 4: 'Bad'" in found.problems[0] and "no rows for 1 recording" in found.problems[1]
-
-
-@pytest.mark.parametrize(
-    ("text", "cause"),
-    [
-        ("a,b\n1,2\n", "expected a line of headings"),
-        ("time,rpm\n", "no rows"),
-        ("time,rpm\n0,1\nsoon,2\n", "line 3: 'soon' is not a time"),
-        ("time,rpm\n14:30:00,1\n", "over an hour into the recording"),
-        ("time;rpm\n0;1,450\n", "line 2: in 1,450, the mark"),
-        ("time,rpm\n0,1450,5\n", "line 2: more cells"),
-        ("time,running\n0,maybe\n", "line 2: 'maybe' is not ON, OFF"),
-        ("file,rpm\nother.wav,1\n", "names none of the recordings"),
-    ],
-)
-def test_a_csv_that_cannot_be_used_names_the_cause(tmp_path, text, cause):
-    with pytest.raises(EdgeasdError, match=cause):
-        log(tmp_path, text)

@@ -1,6 +1,6 @@
 """What the plant publishes about the machine: whether it runs, and how fast."""
 
-import json
+import math
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -8,33 +8,21 @@ from functools import partial
 from typing import Any, Generic, TypeVar
 
 from edgeasd.outputs.mqtt.connection import Message
+from edgeasd.outputs.mqtt.plant_payload import PayloadReader
 from edgeasd.outputs.mqtt.settings import PlantSettings, PlantTopic
 from edgeasd.plant.state import PlantState
 from edgeasd.plant.values import plant_state, rpm_from, running_from
 from edgeasd.wording import duration
 
-FIRST_MESSAGE_S = 60.0
+FIRST_MESSAGE_S = 360.0
+"""Tasmota, for one, publishes only every 300 s."""
+LONGEST_INTERVAL_S = 900.0
+"""A controller that repeats itself more seldom than this is taken to publish each change at once."""
+REPEATS = 3
+"""This many even intervals show that a controller publishes by the clock. It may then miss as many."""
+LEAST_STALE_S = 300.0
 
 Value = TypeVar("Value", bool, float)
-
-
-def _pick(payload: bytes, key: str | None) -> object:
-    """The payload's value. A key may be a path such as `motor.speed` or `values.0.v`."""
-    text = payload.decode("utf-8-sig", errors="replace").strip("\0 \t\r\n")
-    if key is None and not text.startswith("{"):
-        return text.strip('"')
-    if key is None:
-        raise ValueError("it is a JSON object, and the config names no key")
-    try:
-        data: Any = json.loads(text)
-    except (ValueError, RecursionError):
-        raise ValueError(f"it is not JSON, so it has no key '{key}'") from None
-    try:
-        for part in [key] if isinstance(data, dict) and key in data else key.split("."):
-            data = data[int(part)] if isinstance(data, list) else data[part]
-    except (LookupError, TypeError, ValueError):
-        raise KeyError(key) from None
-    return data
 
 
 @dataclass(frozen=True)
@@ -44,6 +32,16 @@ class _Reading(Generic[Value]):
     at_s: float
     since_s: float
     """When it last changed between zero (or off) and anything else."""
+    intervals_s: tuple[float, ...] = ()
+    """Between the last messages since then."""
+
+    @property
+    def stale_s(self) -> float:
+        """What is published only on change holds until the next change."""
+        intervals_s = self.intervals_s
+        if len(intervals_s) < REPEATS or max(intervals_s) > 1.2 * min(intervals_s) + 1:
+            return math.inf
+        return max(LEAST_STALE_S, REPEATS * max(intervals_s))
 
 
 class _Signal(Generic[Value]):
@@ -53,8 +51,10 @@ class _Signal(Generic[Value]):
         self, what: str, source: PlantTopic, parse: Callable[[object], Value], limits: PlantSettings
     ) -> None:
         self.topic = source.topic
+        self.every_s = 0.0
+        """The controller's interval, as far as it has shown one."""
         self._what = what
-        self._key = source.key
+        self._reader = PayloadReader(source)
         self._parse: Callable[[object], Value] = parse
         self._limits = limits
         self._began_s = time.monotonic()
@@ -68,7 +68,7 @@ class _Signal(Generic[Value]):
             return  # the broker's old copy, which every new connection is given
         now, old = time.monotonic(), self._reading
         try:
-            value = self._parse(_pick(message.payload, self._key))
+            value = self._parse(self._reader.read(message.payload))
         except KeyError:  # devices send other messages on the same topic
             self._lacks_key = True
         except ValueError as error:
@@ -77,18 +77,22 @@ class _Signal(Generic[Value]):
             self._reading = _Reading(None, fault, now, old.since_s if old else now)
         else:
             self._lacks_key = False
-            self._reading = _Reading(
-                value, "", now, old.since_s if old and not value and not old.value else now
-            )
+            repeated = old and old.value is not None and bool(old.value) == bool(value)
+            intervals_s: tuple[float, ...] = old.intervals_s if old and repeated else ()
+            if old and repeated and last and last[0] == connection and now - old.at_s <= LONGEST_INTERVAL_S:
+                intervals_s = (*intervals_s, now - old.at_s)[-REPEATS:]
+                self.every_s = max(intervals_s)
+            since_s = old.since_s if old and not value and not old.value else now
+            self._reading = _Reading(value, "", now, since_s, intervals_s)
 
     def judge(self) -> tuple[Value | None, str | None]:
         """The value if it can be believed, and otherwise perhaps a sentence."""
         now, reading, limits = time.monotonic(), self._reading, self._limits
-        missing = f"no message has the key '{self._key}'" if self._lacks_key else "nothing has arrived"
+        missing = f"no message has {self._reader.wanted}" if self._lacks_key else "nothing has arrived"
         if reading is None:
-            reason = missing if now - self._began_s > min(FIRST_MESSAGE_S, limits.stale_s) else ""
-        elif now - reading.at_s > limits.stale_s:
-            reason = f"{missing} for over {duration(limits.stale_s)}"
+            reason = missing if now - self._began_s > min(FIRST_MESSAGE_S, limits.stale_s or math.inf) else ""
+        elif now - reading.at_s > (stale_s := limits.stale_s or reading.stale_s):
+            reason = f"{missing} for over {duration(stale_s)}"
         elif reading.value is None:
             reason = reading.fault
         elif not reading.value and now - reading.since_s > limits.longest_off_h * 3600:
@@ -117,7 +121,9 @@ class PlantTopics:
 
     def state(self) -> PlantState:
         running = self._running.judge()[0] if self._running else None
-        return plant_state(running, self._rpm.judge()[0] if self._rpm else None, by_speed=not self._running)
+        rpm = self._rpm.judge()[0] if self._rpm else None
+        every_s = self._signals[0].every_s if self._signals else 0.0
+        return plant_state(running, rpm, by_speed=not self._running, every_s=every_s)
 
     def problems(self) -> list[str]:
         return [problem for signal in self._signals if (problem := signal.judge()[1])]

@@ -82,6 +82,14 @@ class PlantTopic(Spec):
     topic: Topic
     key: Text | None = Field(None, min_length=1)
     """Where the value is, if the payload is JSON."""
+    tag: Text | None = Field(None, min_length=1)
+    """The `id`, `tag` or `name` of the entry that holds the value, if the payload lists several."""
+
+    @model_validator(mode="after")
+    def _tag_has_key(self) -> Self:
+        if self.tag and not self.key:
+            raise ValueError("tag needs the key of the value too, such as values.v")
+        return self
 
 
 class RunStateTopic(PlantTopic):
@@ -100,5 +108,5 @@ _BARE_TOPIC = BeforeValidator(lambda value: {"topic": value} if isinstance(value
 class PlantSettings(Spec):
     running: Annotated[RunStateTopic | None, _BARE_TOPIC] = None
     speed: Annotated[SpeedTopic | None, _BARE_TOPIC] = None
-    stale_s: float = Field(300.0, gt=0, le=7 * 86_400)
+    stale_s: float | None = Field(None, gt=0, le=7 * 86_400)
     longest_off_h: float = Field(72.0, gt=0, le=24 * 90)
