@@ -28,14 +28,19 @@ groups:
         annotations:
           summary: "{{ $labels.machine }} is not reporting, so nobody is listening to it."
 
-      # The daemon answers, yet nothing is scored or learned.
+      # The daemon answers, at least now and then, yet nothing is scored or learned. The label `state` is
+      # dropped, because each change of it would start the ten minutes again.
       - alert: EdgeasdNoVerdict
-        expr: edgeasd_machine_info{state=~"No verdict|Starting|Listening|Too quiet to learn"} == 1
+        expr: >-
+          max without (state, location, page) (edgeasd_machine_info{state=~
+          "No verdict|Starting|Listening|Too quiet to learn|Microphone fault|Not reporting|Reconnecting"})
+          and max without (state, location, page) (max_over_time(edgeasd_machine_info{state=~
+          "No verdict|Starting|Listening|Too quiet to learn"}[5m]))
         for: 10m
         labels:
           severity: warning
         annotations:
-          summary: "{{ $labels.machine }} reports, but is not being judged: {{ $labels.state }}."
+          summary: "{{ $labels.machine }} reports, but is not being judged. Its page says why."
 
       - alert: EdgeasdProblem
         expr: edgeasd_problems > 0

@@ -179,7 +179,7 @@ class Commands:
             return Plan("The sound of this alert does not count as normal.")
         effect = "The model forgets the sound of this alert, which raises an alert again when it is heard."
         if ids[0] in pending:
-            return Plan(effect, models.cancel_job)
+            return Plan(effect, partial(self._cancel_normal, pending))
         if job == (undoing := Job(kind="undo", alerts=ids)):
             return Plan("The sound of this alert is being forgotten already.")
         models.check_free()
@@ -190,10 +190,15 @@ class Commands:
                 return Plan(effect, partial(models.switch, earlier))
         return Plan(effect, partial(models.retrain, undoing, self._recorder.sound_of(ids[0])))
 
+    def _cancel_normal(self, ids: list[str]) -> None:
+        self._models.cancel_job()
+        self._recorder.mark(ids, "undone")
+
     def _rollback(self, number: int | None) -> Plan:
         models, version = self._models, self._version()
         if not number and models.job and models.job.kind == "normal":
-            return Plan("The sound that was just called normal is not learned.", models.cancel_job)
+            cancel = partial(self._cancel_normal, models.job.alerts)
+            return Plan("The sound that was just called normal is not learned.", cancel)
         if models.job:
             raise EdgeasdError("a model is being trained; try again when it has taken over")
         target = models.versions.numbered(number) if number else next(iter(models.versions.behind()), None)

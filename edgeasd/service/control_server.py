@@ -5,16 +5,28 @@ import logging
 import os
 import pwd
 import queue
+import secrets
 import socket
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from typing import Any
 
 from edgeasd.audio.live.taps import Taps
-from edgeasd.state.control import MAX_COMMAND_BYTES, Reply, peer_uid, socket_address, spare_address
+from edgeasd.errors import EdgeasdError
+from edgeasd.state.control import (
+    BEGUN,
+    MAX_COMMAND_BYTES,
+    NEW_TICKET,
+    TICKET_S,
+    Reply,
+    parse_command,
+    peer_uid,
+    socket_address,
+    spare_address,
+)
 from edgeasd.state.folder import StateFolder
 
 MAX_WAITING = 32
@@ -30,6 +42,8 @@ class Request:
     """Also takes a query's data."""
     local: bool
     """From the socket. Only there may sound and status be asked for."""
+    begin: Callable[[], bool] = lambda: True
+    """Called just before it is carried out. False means that it has expired, and must be dropped."""
 
 
 class Requests:
@@ -37,6 +51,8 @@ class Requests:
         self.refused = 0
         self._wake = wake
         self._queue: queue.Queue[Request] = queue.Queue(MAX_WAITING)
+        self._run = secrets.token_hex(4)
+        """Starts each ticket, because the monotonic clock of an earlier boot says nothing about this one."""
 
     def put(self, request: Request) -> None:
         try:
@@ -47,18 +63,41 @@ class Requests:
         self._wake()
 
     def submit(self, payload: bytes, reply: Callable[[Reply], None]) -> None:
-        """A command that came through an output."""
+        """A command that came through an output. It expires with its ticket, or else after `PATIENCE_S`."""
+        ref = ticket = None
+        with suppress(EdgeasdError):  # the loop refuses it, and says why
+            command = parse_command(payload)
+            ref, ticket = command.ref, command.ticket
+        end_s = time.monotonic() + PATIENCE_S if ticket is None else self._end_of(ticket)
 
-        def answer(result: Reply, _: Any) -> None:
+        def answer(result: Reply, _: Any = None) -> None:
             try:
-                reply(result)
+                reply(result.model_copy(update={"ref": ref}))
             except Exception as error:  # no output may stop the loop
                 log.error("a reply could not be sent: %s", type(error).__name__)
 
-        self.put(Request(payload, answer, local=False))
+        def begin() -> bool:
+            if time.monotonic() < end_s:
+                return True
+            self.refused += 1
+            answer(Reply(ok=False, message="the command expired before it could be carried out"))
+            return False
 
-    def take(self) -> list[Request]:
-        return [self._queue.get() for _ in range(self._queue.qsize())]
+        if ticket == NEW_TICKET:
+            issued = f"{self._run}-{int(time.monotonic() * 1000)}"
+            answer(Reply(ok=True, message="A ticket was issued for the command.", ticket=issued))
+        else:
+            self.put(Request(payload, answer, local=False, begin=begin))
+
+    def _end_of(self, ticket: str) -> float:
+        run, _, issued_ms = ticket.partition("-")
+        return int(issued_ms) / 1000 + TICKET_S if run == self._run and issued_ms.isdecimal() else 0.0
+
+    def take(self) -> Iterator[Request]:
+        """Each is checked only when its turn comes, since those before it can take long."""
+        for _ in range(self._queue.qsize()):
+            if (request := self._queue.get()).begin():
+                yield request
 
 
 class ControlServer:
@@ -113,10 +152,26 @@ class ControlServer:
             if line.strip() == b"record":
                 self._taps.stream(link.sendall)
                 return
-            self._requests.put(
-                Request(line, lambda reply, data: answers.put(reply.model_dump() | {"data": data}), True)
-            )
-            link.sendall(json.dumps(answers.get(timeout=PATIENCE_S)).encode() + b"\n")
+            # Whoever takes this lock first decides: the loop begins the command, or this thread gives up.
+            waiting = threading.Lock()
+
+            def answer(reply: Reply, data: Any) -> None:
+                answers.put(reply.model_dump() | {"data": data})
+
+            def begin() -> bool:
+                with suppress(OSError):
+                    return waiting.acquire(blocking=False) and bool(link.send(BEGUN))
+                answer(Reply(ok=False, message="the client has given up"), None)
+                return False
+
+            self._requests.put(Request(line, answer, local=True, begin=begin))
+            try:
+                result = answers.get(timeout=PATIENCE_S)
+            except queue.Empty:
+                if waiting.acquire(blocking=False):
+                    answer(Reply(ok=False, message="the daemon was too busy, so nothing was done"), None)
+                result = answers.get(timeout=PATIENCE_S)
+            link.sendall(json.dumps(result).encode() + b"\n")
 
     def close(self) -> None:
         while self._listeners:

@@ -39,6 +39,7 @@ class Instance:
     client_id: str
     folder: StateFolder
     model: Path
+    location: str | None = None
 
     @classmethod
     def of(cls, config: Config) -> "Instance":
@@ -51,7 +52,7 @@ class Instance:
         with suppress(OSError, ValueError):  # a restore leaves the name that the machine had on its old board
             name = kept if is_name(kept := (path / "name").read_text().strip()) else name
         # 23 letters and digits are what every broker must accept.
-        return cls(config.name or name, f"edgeasd{unique[:16]}", StateFolder(path), model)
+        return cls(config.name or name, f"edgeasd{unique[:16]}", StateFolder(path), model, config.location)
 
     def claim(self, held: ExitStack) -> str | None:
         """Hold the state folder until `held` is closed. Returns why it cannot be made, if so."""
@@ -75,7 +76,7 @@ class Instance:
         """Put the machine's name on the folder, and where the rest of it is. Returns why not, on failure."""
         identity = {"format": FORMAT, "name": self.name, "model": str(self.model.absolute())}
         try:
-            config = {"config": config_file and str(config_file.absolute())}
+            config = {"config": config_file and str(config_file.absolute()), "location": self.location}
             write_atomically(self.folder.identity, json.dumps(identity | config).encode())
         except OSError as error:
             return f"{self.folder.path} cannot be written: {error.strerror}."

@@ -197,7 +197,7 @@ class Recorder(DaemonOutput):
                 self.history.mark(id, mark, note)
 
     def _flush(self) -> None:
-        if self.history.unsaved:
+        if self.history.unrolled:
             with self._writing():
                 self.history.flush()
 

@@ -29,6 +29,11 @@ MAX_COMMAND_BYTES = 1024
 MAX_MUTE_S = 30 * 86_400
 DEFAULT_MUTE_S = 3_600.0
 MAX_NOTE = 200
+NEW_TICKET = "new"
+TICKET_S = 15.0
+"""How long a ticket is good for, on the clock of the daemon that gave it."""
+BEGUN = b" "
+"""The daemon sends this before it acts on a line, and does not act if the client can no longer receive it."""
 
 Action = Literal[
     "mute",
@@ -75,6 +80,12 @@ class Command(Spec):
         False, strict=True, description="Agrees to a loss that the command would ask about."
     )
     ref: str | None = Field(None, max_length=64, description="Any text; the reply repeats it.")
+    ticket: str | None = Field(
+        None,
+        max_length=64,
+        description=f"With `{NEW_TICKET}`, nothing is done and the reply has a ticket. "
+        f"A command that quotes it is carried out within {TICKET_S:g} s of that reply, or never.",
+    )
 
     @field_validator("id", mode="before")
     @classmethod
@@ -109,6 +120,8 @@ class Reply(Record):
     message: str
     ref: str | None = None
     """The command's own."""
+    ticket: str | None = None
+    """For a command that asked for one."""
 
 
 class Status(Record):
@@ -126,6 +139,10 @@ class Status(Record):
 
 class NotRunningError(EdgeasdError):
     """No daemon answers for this state folder."""
+
+
+class _CutOffError(NotRunningError):
+    """The daemon had begun, so a command may have been carried out."""
 
 
 class UnconfirmedError(EdgeasdError):
@@ -172,7 +189,12 @@ class Control:
     def do(self, command: Action, **fields: object) -> str:
         """Carry out a command, with any fields of `Command`. The result is a sentence for the user."""
         checked = validate(Command, {"command": command} | fields, command)
-        return str(self._ask(checked.model_dump_json(exclude_defaults=True))["message"])
+        try:
+            return str(self._ask(checked.model_dump_json(exclude_defaults=True))["message"])
+        except _CutOffError as error:
+            raise NotRunningError(f"{error}, but it had begun the command; check its status") from error
+        except NotRunningError as error:
+            raise NotRunningError(f"{error}; the command was not carried out") from error
 
     def query(self, what: str) -> Any:
         return self._ask(what)["data"]
@@ -180,13 +202,18 @@ class Control:
     @contextmanager
     def open(self, line: str) -> Iterator[BinaryIO]:
         """Send a line, and give all that the daemon answers."""
+        with self._send(line) as link, link.makefile("rb") as answer:
+            yield answer
+
+    @contextmanager
+    def _send(self, line: str) -> Iterator[socket.socket]:
         with ExitStack() as stack:
             with self._reaching():
                 link = stack.enter_context(socket.socket(socket.AF_UNIX))
                 link.settimeout(self._timeout_s)
                 self._connect(link)
                 link.sendall(f"{line}\n".encode())
-            yield stack.enter_context(link.makefile("rb"))
+            yield link
 
     def _connect(self, link: socket.socket) -> None:
         try:
@@ -198,8 +225,24 @@ class Control:
                 raise
 
     def _ask(self, line: str) -> Any:
-        with self.open(line) as replies, self._reaching():
-            reply = json.loads(replies.readline())
+        with self._send(line) as link:
+            with self._reaching():
+                try:
+                    link.recv(1, socket.MSG_PEEK)
+                except TimeoutError:
+                    # After this the daemon cannot send BEGUN, so it either has begun or never will.
+                    link.shutdown(socket.SHUT_RD)
+                    if not link.recv(1, socket.MSG_PEEK):
+                        raise
+            answer = b""
+            try:
+                with self._reaching(), link.makefile("rb") as lines:
+                    answer = lines.peek(1)
+                    reply = json.loads(lines.readline())
+            except NotRunningError as error:
+                if not answer:
+                    raise
+                raise _CutOffError(f"{self._folder.path}: the daemon does not answer") from error
         if not reply["ok"]:
             raise (UnconfirmedError if reply.get("data") == "unconfirmed" else EdgeasdError)(reply["message"])
         return reply

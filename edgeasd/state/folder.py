@@ -70,6 +70,12 @@ class StateFolder:
             return str(identity["name"])
         return self.path.name
 
+    def location(self) -> str | None:
+        """Where the machine stands, as its config said when the daemon last started."""
+        with suppress(OSError, ValueError, KeyError, TypeError):
+            return str(json.loads(self.identity.read_bytes())["location"] or "") or None
+        return None
+
 
 def find_state_folders(*roots: Path) -> list[StateFolder]:
     """Each root that is a state folder, and those directly in the others. By default, the usual two roots."""

@@ -1,7 +1,7 @@
 """Scores and alerts over time, in files that are only ever appended to.
 
 So a reader needs no lock and no right to write, whether the daemon is alive or was killed, and a
-flush costs an SD card two pages. `DAY.windows` has a row for each window, `MONTH.rollup` one for
+write costs an SD card one page. `DAY.windows` has a row for each window, `MONTH.rollup` one for
 each five minutes, and `MONTH.alerts` a line of JSON for each alert and each mark that a user set.
 The state folder's format version covers them.
 """
@@ -22,11 +22,14 @@ from numpy.typing import NDArray
 
 from edgeasd.errors import EdgeasdError
 from edgeasd.events.alerts import AlertEvent
+from edgeasd.events.base import now
 from edgeasd.events.windows import WindowEvent
 from edgeasd.state.control import Control
 from edgeasd.state.folder import StateFolder
 
 ROLLUP_S = 300
+WRITE_S = 60
+"""Windows are held back for this long to spare an SD card, so a kill or a power cut loses no more."""
 DAY, MONTH = "%Y-%m-%d", "%Y-%m"
 _DAMAGE = (ValueError, KeyError, TypeError, RecursionError)
 _MEANS = ("score", "threshold", "level_dbfs")
@@ -67,42 +70,54 @@ def _merge(rows: Rows, buckets: NDArray[np.intp], count: int) -> Rows:
 
 
 class HistoryWriter:
-    """Holds windows back until their five minutes are over. Writing raises `OSError`."""
+    """Writing raises `OSError`."""
 
     def __init__(self, folder: StateFolder) -> None:
         self.unsaved: list[tuple[float, ...]] = []
+        self.unrolled: list[tuple[float, ...]] = []
+        """The windows that no roll-up holds yet, including those that a killed daemon left."""
         self._folder = folder.history
+        with suppress(OSError):
+            self.unrolled = _unrolled(self._folder).tolist()
 
     def due(self, window: WindowEvent, hop_s: float) -> bool:
         """Whether adding this window will flush those before it."""
-        if not self.unsaved:
+        if not self.unrolled:
             return False
-        later = self.unsaved[0][0] // ROLLUP_S != epoch_s(window.time) // ROLLUP_S
-        return later or len(self.unsaved) * hop_s >= ROLLUP_S
+        later = self.unrolled[0][0] // ROLLUP_S != epoch_s(window.time) // ROLLUP_S
+        return later or len(self.unrolled) * hop_s >= ROLLUP_S
 
     def add_window(self, window: WindowEvent, hop_s: float) -> None:
         if self.due(window, hop_s):
             self.flush()
         scores = (window.score, window.score, window.score, window.threshold)
-        self.unsaved.append(
-            (epoch_s(window.time), 1, int(window.anomalous), hop_s, *scores, window.level_dbfs)
-        )
+        row = (epoch_s(window.time), 1, int(window.anomalous), hop_s, *scores, window.level_dbfs)
+        self.unsaved.append(row)
+        self.unrolled.append(row)
+        if len(self.unsaved) * hop_s >= WRITE_S:
+            with suppress(OSError):  # the next flush tries again, and raises the error
+                self._write_windows(self.unsaved)
+                self.unsaved = []
 
     def flush(self) -> None:
-        if not self.unsaved:
-            return
-        rows, self.unsaved = np.array(self.unsaved, ROW), []
-        rollup = _merge(rows, np.zeros(len(rows), np.intp), 1)
-        rollup["time"] = at_s = rows["time"].mean()
-        for name, data in ((f"{_stamp(DAY, at_s)}.windows", rows), (f"{_stamp(MONTH, at_s)}.rollup", rollup)):
-            self._append(name, data.tobytes(), ROW.itemsize)
+        unsaved, rows = self.unsaved, np.array(self.unrolled, ROW)
+        self.unsaved, self.unrolled = [], []
+        if unsaved:
+            self._write_windows(unsaved)
+        if len(rows):
+            rollup = _merge(rows, np.zeros(len(rows), np.intp), 1)
+            rollup["time"] = at_s = rows["time"].mean()
+            self._append(f"{_stamp(MONTH, at_s)}.rollup", rollup.tobytes(), ROW.itemsize)
+
+    def _write_windows(self, rows: list[tuple[float, ...]]) -> None:
+        self._append(f"{_stamp(DAY, rows[0][0])}.windows", np.array(rows, ROW).tobytes(), ROW.itemsize)
 
     def add_alert(self, alert: AlertEvent) -> None:
         # A line starts with its newline, so that one cut short by a power failure spoils no other.
         self._append(f"{_stamp(MONTH, epoch_s(alert.time))}.alerts", f"\n{alert.model_dump_json()}".encode())
 
     def mark(self, id: str, mark: Mark, note: str | None = None) -> None:
-        line = json.dumps({"id": id, "status": mark, "note": note})
+        line = json.dumps({"id": id, "status": mark, "note": note, "time": now()})
         self._append(f"{_stamp(MONTH, time.time())}.alerts", f"\n{line}".encode())
 
     def _append(self, name: str, data: bytes, row_bytes: int = 1) -> None:
@@ -124,6 +139,10 @@ class Incident:
     """A user said that this was normal, and has not undone that."""
     note: str | None = None
     """What was written with the acknowledgement."""
+    undone: bool = False
+    """It was called normal, and that was taken back."""
+    undone_s: float | None = None
+    """When it was taken back. Older releases did not record the time."""
 
 
 class History:
@@ -142,12 +161,14 @@ class History:
         width_s = (end_s - start_s) / buckets
         # Roll-ups also stand in for days whose windows the quota has removed.
         days = [] if width_s >= 2 * ROLLUP_S else self._files("windows", DAY, start_s, end_s)
-        parts = [self._read(path) for path in days]
+        parts = [_read(path) for path in days]
         have = [epoch_s(f"{path.stem}T00:00Z") // 86_400 for path in days]
         unsaved = self._unsaved()
         for path in self._files("rollup", MONTH, start_s, end_s):
-            rollups = self._read(path)
+            rollups = _read(path)
             parts.append(rollups[~np.isin(rollups["time"] // 86_400, have)] if have else rollups)
+        if not days:
+            parts.append(_unrolled(self._folder.history))
         rows = _between(np.concatenate([*parts, unsaved]), start_s, end_s)
         index = np.minimum(((rows["time"] - start_s) / width_s).astype(np.intp), buckets - 1)
         merged = _merge(rows, index, buckets)
@@ -157,8 +178,21 @@ class History:
     def windows(self, start_s: float, end_s: float) -> Iterator[Rows]:
         """A `ROW` for each window that is still kept, about a day at a time."""
         for path in self._files("windows", DAY, start_s, end_s):
-            yield _between(self._read(path), start_s, end_s)
+            yield _between(_read(path), start_s, end_s)
         yield _between(self._unsaved(), start_s, end_s)
+
+    def nearest_s(self, at_s: float, later: bool) -> float | None:
+        """When a window was last scored before this time, or with `later`, first scored after it."""
+        span, sign = ((at_s, 2**37), 1) if later else ((0, at_s), -1)
+        parts = [_between(self._unsaved(), *span)]
+        for suffix, form in (("windows", DAY), ("rollup", MONTH)):
+            found = (_between(_read(path), *span) for path in self._files(suffix, form, *span)[::sign])
+            parts += islice(filter(len, found), 1)
+        if not len(rows := np.concatenate(parts)):
+            return None
+        # A roll-up is the nearest only where the quota has removed its windows. Its time is their middle.
+        row = rows[np.argmin(sign * rows["time"])]
+        return float(row["time"] - sign * float(row["heard_s"]) * (1 - 1 / int(row["count"])) / 2)
 
     def incidents(self, start_s: float = 0, end_s: float = 2**37, limit: int = 1_000) -> list[Incident]:
         """Those that were open at some time in the span, newest first."""
@@ -183,19 +217,13 @@ class History:
                         record = json.loads(line)
                         lines = by_id.setdefault(str(record["id"]), {})
                         lines[record["status"]] = record
-                        if record["status"] == "undone":
-                            del lines["normal"]
+                        lines.pop({"normal": "undone", "undone": "normal"}.get(record["status"], ""), None)
         return by_id
 
     def _files(self, suffix: str, form: str, start_s: float, end_s: float) -> list[Path]:
         first, last = _stamp(form, start_s), _stamp(form, end_s)
         paths = self._folder.history.glob(f"????-??*.{suffix}")
         return sorted(path for path in paths if first <= path.stem <= last)
-
-    @staticmethod
-    def _read(path: Path) -> Rows:
-        data = _bytes(path)
-        return np.frombuffer(data, ROW, len(data) // ROW.itemsize)
 
     def _unsaved(self) -> Rows:
         """What the daemon, if it runs, has yet to write."""
@@ -212,6 +240,21 @@ def _bytes(path: Path) -> bytes:
         return b""
 
 
+def _read(path: Path) -> Rows:
+    data = _bytes(path)
+    return np.frombuffer(data, ROW, len(data) // ROW.itemsize)
+
+
+def _unrolled(folder: Path) -> Rows:
+    """The written windows of the newest five minutes, unless a roll-up holds them already."""
+    newest = max(folder.glob("????-??-??.windows"), default=None)
+    if not newest or not len(rows := _between(_read(newest), 0, 2**37)):
+        return np.empty(0, ROW)
+    start_s = rows["time"][-1] // ROLLUP_S * ROLLUP_S
+    rollups = _between(_read(folder / f"{_stamp(MONTH, start_s)}.rollup"), start_s, start_s + ROLLUP_S)
+    return _between(rows, start_s, start_s + ROLLUP_S)[int(rollups["count"].sum()) :]
+
+
 def _between(rows: Rows, start_s: float, end_s: float) -> Rows:
     # After a power failure a file can end in rows of zeros.
     return np.asarray(rows[(rows["time"] >= start_s) & (rows["time"] < end_s) & (rows["count"] > 0)])
@@ -219,16 +262,17 @@ def _between(rows: Rows, start_s: float, end_s: float) -> Rows:
 
 def _incident(lines: dict[str, Any], start_s: float = 0, end_s: float = 2**37) -> Incident | None:
     """None if it was not open in the span, or the line that raised it is damaged."""
-    cleared = None
+    cleared = undone_s = None
     with suppress(*_DAMAGE):
         if epoch_s(lines["cleared"]["time"]) < start_s:
             return None
         cleared = AlertEvent.model_validate(lines["cleared"])
     with suppress(*_DAMAGE):
+        undone_s = epoch_s(lines["undone"]["time"])
+    with suppress(*_DAMAGE):
         if epoch_s(lines["raised"]["time"]) < end_s:
-            raised, note = (
-                AlertEvent.model_validate(lines["raised"]),
-                lines.get("acknowledged", {}).get("note"),
-            )
-            return Incident(raised, cleared, "acknowledged" in lines, "normal" in lines, note and str(note))
+            raised = AlertEvent.model_validate(lines["raised"])
+            note = lines.get("acknowledged", {}).get("note")
+            seen, normal, undone = (mark in lines for mark in ("acknowledged", "normal", "undone"))
+            return Incident(raised, cleared, seen, normal, note and str(note), undone, undone_s)
     return None

@@ -11,13 +11,14 @@ from edgeasd.web.machine.pages import machine_pages
 from edgeasd.web.overview import overview_pages
 from edgeasd.web.page import STATIC
 from edgeasd.web.plant.pages import remote_pages
-from edgeasd.web.responses import page
+from edgeasd.web.responses import clock, page
 from edgeasd.web.roster import Roster
 
 
 def create_app(roster: Roster, access: Access) -> Flask:
     app = Flask(__name__, static_folder=STATIC)
     guard(app, access)
+    app.get("/clock")(clock)
     for pages in (overview_pages(roster), machine_pages(roster.roots), alert_pages(roster.roots)):
         app.register_blueprint(pages)
     if roster.subscriber:

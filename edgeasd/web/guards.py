@@ -6,7 +6,8 @@ import secrets
 import threading
 import time
 from collections import deque
-from urllib.parse import quote, urlencode
+from contextlib import suppress
+from urllib.parse import parse_qsl, quote, unquote, urlencode, urlsplit
 
 from flask import Flask, abort, current_app, g, make_response, redirect, request
 from flask.typing import ResponseReturnValue
@@ -94,7 +95,7 @@ def guard(app: Flask, access: Access) -> None:
         if refusal := sessions.refusal(password):
             return form(*refusal)
         response = _back()
-        response.set_cookie(COOKIE, sessions.begin(), SESSION_S, httponly=True, samesite="Lax")
+        response.set_cookie(_cookie(), sessions.begin(), SESSION_S, httponly=True, samesite="Lax")
         return response
 
     @app.before_request
@@ -105,12 +106,14 @@ def guard(app: Flask, access: Access) -> None:
                 400,
                 {"Content-Type": "text/plain"},
             )
-        g.signed_in = sessions.holds(request.cookies.get(COOKIE, ""))
+        g.signed_in = sessions.holds(request.cookies.get(_cookie(), ""))
         if _from_another_site():
             abort(403, "Another web page may not use this dashboard.")
         if request.method == "POST" and "password" in request.form:
             return _back() if g.signed_in else sign_in(request.form["password"])
         if "sign-in" in request.args:
+            if len(request.args) == 1 and (shown := _query_of_this_page()):
+                return redirect(f"{quote(request.path)}?{shown}&sign-in", 303)
             return _back() if g.signed_in else form(status=200)
         if g.signed_in or _view() in ("static", "sign_out"):
             return None
@@ -123,9 +126,9 @@ def guard(app: Flask, access: Access) -> None:
 
     @app.post("/sign-out")
     def sign_out() -> Response:
-        sessions.end(request.cookies.get(COOKIE, ""))
+        sessions.end(request.cookies.get(_cookie(), ""))
         response = redirect("/", 303)
-        response.delete_cookie(COOKIE)
+        response.delete_cookie(_cookie())
         return response
 
     @app.after_request
@@ -133,6 +136,21 @@ def guard(app: Flask, access: Access) -> None:
         response.headers.update(HEADERS)
         response.headers.setdefault("Cache-Control", "no-store")
         return response
+
+
+def _cookie() -> str:
+    """A browser shares cookies between the ports of a host, so each port's has a name of its own."""
+    port = request.host.rpartition(":")[2]
+    return f"{COOKIE}-{port}" if port.isascii() and port.isdecimal() else COOKIE
+
+
+def _query_of_this_page() -> str:
+    """The day, period or search that was shown when its Sign in link was followed."""
+    with suppress(ValueError):
+        origin = urlsplit(request.referrer or "")
+        if (origin.netloc, unquote(origin.path)) == (request.host, request.path):
+            return urlencode([pair for pair in parse_qsl(origin.query) if pair[0] != "sign-in"])
+    return ""
 
 
 def _digest(token: str) -> bytes:

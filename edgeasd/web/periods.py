@@ -105,8 +105,8 @@ def history_chart(
         raised, start_s = incident.raised, epoch_s(incident.raised.time)
         end_s = min(epoch_s(incident.cleared.time), now_s) if incident.cleared else now_s
         label = f"{KIND_TITLES[raised.kind]} ({raised.severity}), raised {moment(start_s)}"
-        alerts.append(Span(start_s, end_s, raised.kind, label, link(raised.id)))
-    return timeline(x, stretches(rows, row_s, period.step_s, now_s), alerts, moment, slack_s=1)
+        alerts.append(Span(start_s, end_s, raised.severity, label, link(raised.id)))
+    return timeline(x, stretches(rows, row_s, period.step_s, now_s), alerts, moment, 1, history.nearest_s)
 
 
 def scores_csv(history: History, name: str, period: Period, now_s: float) -> Iterator[str]:
@@ -142,12 +142,12 @@ def _finest_rows(history: History, start_s: float, end_s: float) -> Iterator[Row
 
 def alerts_csv(incidents: Sequence[Incident], name: str) -> str:
     titles = "raised cleared machine id kind message score threshold acknowledged marked_normal"
-    return _header(f"{titles} severity follows note") + _lines(
+    return _header(f"{titles} severity follows note undone") + _lines(
         (
             *map(as_text, (i.raised.time, i.cleared.time if i.cleared else "", name, i.raised.id)),
             *(i.raised.kind, as_text(i.raised.message), i.raised.score, i.raised.threshold),
             *(int(i.acknowledged), int(i.normal), i.raised.severity, as_text(i.raised.follows or "")),
-            as_text(i.note or ""),
+            *(as_text(i.note or ""), int(i.undone)),
         )
         for i in reversed(incidents)
     )

@@ -1,8 +1,10 @@
 """What the dashboard's views share: a page, and the answer to a button."""
 
 import socket
+import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 
 from flask import g, request
 
@@ -13,7 +15,15 @@ from edgeasd.web.sighting import muted_until
 from edgeasd.wording import sentence
 from edgeasd.yamlfile import validate
 
+MAX_WAITING, MAX_WAITING_A_MACHINE = 8, 2
+"""Commands that may wait for their answers. Each holds one of the server's threads."""
+ARRIVAL_S = 8.0
+"""A button's command must arrive within this, so that it is over before `live.js` stops waiting for it."""
+
 Answer = tuple[dict[str, str], int]
+
+_waiting: list[str] = []
+_lock = threading.Lock()
 
 
 def page(template: str, **values: object) -> str:
@@ -21,7 +31,25 @@ def page(template: str, **values: object) -> str:
     return render(template, host=socket.gethostname(), signed_in=signed_in, now_s=time.time(), **values)
 
 
-def answer(send: Callable[[Command], str], reword: Callable[[str], str] = str) -> Answer:
+@contextmanager
+def _turn(machine: str) -> Iterator[None]:
+    with _lock:
+        if len(_waiting) >= MAX_WAITING or _waiting.count(machine) >= MAX_WAITING_A_MACHINE:
+            raise EdgeasdError("earlier commands are still waiting for an answer, so this one was not sent")
+        _waiting.append(machine)
+    try:
+        yield
+    finally:
+        with _lock:
+            _waiting.remove(machine)
+
+
+def clock() -> str:
+    """A page reads this as a button is pressed, and quotes it in the header `Pressed-At`."""
+    return str(time.monotonic())
+
+
+def answer(machine: str, send: Callable[[Command], str], reword: Callable[[str], str] = str) -> Answer:
     """Send the command that the request's form holds, and word the result."""
     fields: dict[str, object] = {name: text for name, text in request.form.items() if text.strip()}
     try:
@@ -29,7 +57,11 @@ def answer(send: Callable[[Command], str], reword: Callable[[str], str] = str) -
             fields["duration_s"] = float(request.form["duration_s"])
         if "confirm" in fields:
             fields["confirm"] = True
-        reply = send(command := validate(Command, fields, "not a command"))
+        command, now_s = validate(Command, fields, "not a command"), time.monotonic()
+        if abs(now_s - request.headers.get("Pressed-At", now_s, float)) > ARRIVAL_S:
+            raise EdgeasdError("the command took too long to reach the dashboard, so it was not sent")
+        with _turn(machine):
+            reply = send(command)
     except (EdgeasdError, ValueError) as error:
         return {"message": reword(sentence(str(error)))}, 409
     if command.command == "mute":

@@ -11,6 +11,7 @@ from waitress.server import TcpWSGIServer
 from edgeasd.errors import EdgeasdError
 from edgeasd.web.access import Access
 from edgeasd.web.dashboard import create_app
+from edgeasd.web.responses import MAX_WAITING
 from edgeasd.web.roster import Roster
 
 _M_ARENA_MAX = -8
@@ -26,7 +27,7 @@ def serve(roster: Roster, access: Access, port: int, listening: Callable[[str], 
             create_app(roster, access),
             listen=f"{host}:{port}",
             ident="edgeasd",
-            threads=8,
+            threads=8 + MAX_WAITING,  # commands that wait must leave threads for the pages
             max_request_body_size=65_536,
             max_request_header_size=32_768,
             # An export waits for its reader rather than piling up in memory.

@@ -14,6 +14,10 @@ MARGIN = 0.015
 LEAST_GAP_PLACES = 0.4
 """A gap is drawn, and can be pointed at, over at least this percentage of the chart."""
 
+Beyond = Callable[[float, bool], float | None]
+"""Given an edge of the chart, and whether it is the later one, where a gap that reaches it really ends.
+None means that this is not known."""
+
 
 class _Titles(dict[str, str]):
     def __missing__(self, kind: str) -> str:
@@ -59,8 +63,9 @@ def timeline(
     alerts: Sequence[Span],
     when: Callable[[float], str],
     slack_s: float | None = None,
+    beyond: Beyond = lambda edge_s, _later: edge_s,
 ) -> Chart:
-    """Time that no stretch covers is a gap. An alert's style is its kind; `when` words a point of `x`.
+    """Time that no stretch covers is a gap. An alert's style is its severity; `when` words a time.
 
     Stretches that are at most `slack_s` apart are joined; by default, those too close to tell apart.
     """
@@ -90,6 +95,7 @@ def timeline(
     chart.columns = hatched + chart.flags
     for run in runs:
         _draw_run(chart, run)
+    gaps = [replace(gap, label=_gap_reading(gap, x, beyond, when)) for gap in gaps]
     chart.readout = _readout(chart, stretches, gaps, when)
     ranged = any(s.windows > 1 for s in stretches)
     keys = [
@@ -97,10 +103,8 @@ def timeline(
         ("area range", "Lowest to highest", ranged),
         ("line threshold", "Threshold", stretches),
         ("area over", "Over the threshold", any(s.high > s.threshold for s in stretches)),
-        *(
-            (f"flag {kind}", title, any(a.style == kind for a in alerts))
-            for kind, title in KIND_TITLES.items()
-        ),
+        ("flag alarm", "Alarm", any(alert.style == "alarm" for alert in alerts)),
+        ("flag warning", "Warning", any(alert.style == "warning" for alert in alerts)),
         ("gap", "Not scored", hatched),
     ]
     chart.legend = [(style, meaning) for style, meaning, shown in keys if shown]
@@ -108,10 +112,10 @@ def timeline(
 
 
 def _distinct(x: Axis, alerts: Sequence[Span]) -> list[Span]:
-    """One of those that would be drawn in the same place, and anomalies last, on top of the others."""
+    """One of those that would be drawn in the same place, and alarms last, on top of the others."""
     width_s = (x.high - x.low) / FLAG_PLACES
     places = {(a.style, a.start // width_s, a.end // width_s): a for a in alerts}
-    return sorted(places.values(), key=lambda alert: alert.style == "anomaly")
+    return sorted(places.values(), key=lambda alert: alert.style == "alarm")
 
 
 def _draw_run(chart: Chart, run: Sequence[Stretch]) -> None:
@@ -146,10 +150,17 @@ def _readout(
 
     readings: list[Reading] = [reading(s.start_s, s.end_s, _reading(s, when)) for s in stretches]
     for gap in gaps:
-        text = f"Not scored for {duration(gap.end - gap.start)}\nFrom {when(gap.start)}\nTo {when(gap.end)}"
         left, right = chart.x.place(gap.start), chart.x.place(gap.end)
-        readings.append((*reading(gap.start, gap.end, text), left, max(right, left + LEAST_GAP_PLACES)))
+        readings.append((*reading(gap.start, gap.end, gap.label), left, max(right, left + LEAST_GAP_PLACES)))
     return sorted(readings, key=lambda each: each[0])
+
+
+def _gap_reading(gap: Span, x: Axis, beyond: Beyond, when: Callable[[float], str]) -> str:
+    start_s = beyond(x.low, False) if gap.start == x.low else gap.start
+    end_s = beyond(x.high, True) if gap.end == x.high else gap.end
+    length = duration((end_s or gap.end) - (start_s or gap.start))
+    ends = [f"{word} {when(at_s)}" for word, at_s in (("From", start_s), ("To", end_s)) if at_s is not None]
+    return "\n".join([f"Not scored for {'at least ' * (len(ends) < 2)}{length}", *ends])
 
 
 def _reading(stretch: Stretch, when: Callable[[float], str]) -> str:

@@ -2,7 +2,7 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.rig import PATIENCE_S
-from tests.web.parts import FakeDaemon, Site, chromium, signed_in, status, visitor
+from tests.web.parts import FakeDaemon, Site, chromium, dashboard, signed_in, status, visitor
 
 # Pages ask for their state every 2 s, which is most of what a test would wait for.
 HURRY = "{ const wait = setTimeout; setTimeout = (then, ms) => wait(then, ms === 2000 ? 400 : ms); }"
@@ -24,6 +24,12 @@ def fake(site):
 @pytest.fixture
 def client(site):
     return signed_in(visitor(site))
+
+
+@pytest.fixture
+def server(site):
+    with dashboard("--state-dir", site.path.parent) as process:
+        yield process
 
 
 @pytest.fixture(scope="module")

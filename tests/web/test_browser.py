@@ -9,7 +9,6 @@ import threading
 import time
 from itertools import pairwise
 
-import pytest
 from playwright.sync_api import expect
 
 from edgeasd.lab.pump import pump
@@ -18,12 +17,6 @@ from tests.web.parts import alert, dashboard, label, sign_in, status
 
 MARKUP = "<img src=x onerror=alert(1)> & 'co\" " + "long" * 20
 PHONE = {"width": 360, "height": 740}
-
-
-@pytest.fixture
-def server(site):
-    with dashboard("--state-dir", site.path.parent) as process:
-        yield process
 
 
 def plays(player):
@@ -36,7 +29,8 @@ def fits(page):
 
 
 def test_an_alert_appears_plays_and_is_taught_away(page, daemon, feed, pump_model, tmp_path):
-    running = daemon(model=shutil.copytree(pump_model, tmp_path / "model"), name="pump", audio=feed.audio)
+    model = shutil.copytree(pump_model, tmp_path / "model")
+    running = daemon(model=model, name="pump", audio=feed.audio, location="Hall 2")
     faulty = pump(60, 3, 0.4)
     feed.play(pump(60, 2))
     running.wait("window", 6)
@@ -72,6 +66,8 @@ def test_an_alert_appears_plays_and_is_taught_away(page, daemon, feed, pump_mode
 
         running.stop()
         expect(page.locator(".state")).to_contain_text("Not reporting")
+        page.goto(server.url)
+        expect(page.locator(".machine")).to_contain_text(re.compile("Not reporting.*Hall 2", re.DOTALL))
 
 
 def test_a_page_that_loses_the_server_stops_looking_healthy_and_recovers(page, site, fake, server):

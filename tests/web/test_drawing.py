@@ -14,7 +14,7 @@ from edgeasd.web.charts import Axis, Span, score_axis
 from edgeasd.web.periods import PERIODS, history_chart
 from edgeasd.web.sound import compare, listening_gain, wav
 from edgeasd.web.timeline import Stretch, timeline
-from edgeasd.wording import duration
+from edgeasd.wording import duration, moment
 from tests.web.parts import label, window
 
 NOW_S = 1_800_000_123
@@ -96,14 +96,56 @@ def test_a_gap_is_read_out_with_its_true_ends(site, period):
     assert [text for _, text, *_ in readout if "ot scored" in text][-1].startswith("Not scored for 2 h\nFrom")
 
 
+def gap_readings(site, period, end_s=NOW_S):
+    readout = history_chart(History(site), PERIODS[period], end_s, [], str).readout
+    return [text for _, text, *_ in readout if text.startswith("Not scored")]
+
+
+@pytest.mark.parametrize("windows_kept", [True, False])
+@pytest.mark.parametrize("end_s", [NOW_S - 39_000, NOW_S - 35_000, NOW_S - 31_000])
+def test_a_gap_that_crosses_an_edge_of_the_chart_keeps_its_true_ends(site, end_s, windows_kept):
+    site.add_scores(NOW_S - 50_000, NOW_S - 39_999)
+    site.add_scores(NOW_S - 32_800, NOW_S)
+    assert gap_readings(site, "hour", end_s)[0].startswith(("Not scored for 2 h", "Not scored for 1 h 59"))
+    for path in [] if windows_kept else site.history.glob("*.windows"):
+        path.unlink()
+    found = [History(site).nearest_s(NOW_S - 35_000, later) for later in (False, True)]
+    assert found == pytest.approx([NOW_S - 40_000, NOW_S - 32_800], abs=0.1)
+
+
+def test_a_gap_is_given_no_end_that_the_history_does_not_hold(site):
+    site.add_scores(NOW_S - 2_403, NOW_S - 1_203)
+    first, last = gap_readings(site, "hour")
+    assert first.startswith("Not scored for at least") and first.endswith(f" s\nTo {moment(NOW_S - 2_403)}")
+    assert last.startswith("Not scored for at least") and last.endswith(f"\nFrom {moment(NOW_S - 1_203)}")
+
+
+@pytest.mark.parametrize("restarted", [True, False])
+@pytest.mark.parametrize("killed_s", range(NOW_S - 40_000, NOW_S - 39_700, 70))
+def test_a_kill_moves_a_gap_by_a_minute_at_most_in_every_period(site, killed_s, restarted):
+    def run(start_s, end_s):
+        writer = HistoryWriter(site)
+        for at_s in range(start_s, end_s, 10):
+            writer.add_window(window(time=label(at_s)), 10)
+        return writer
+
+    run(killed_s - 1_500, killed_s)
+    if restarted:
+        run(NOW_S - 700, NOW_S).flush()
+    for period in ("day", "week", "month"):
+        assert gaps(site, period)[-1][0] + NOW_S == pytest.approx(killed_s - 30, abs=35)
+    counts = [History(site).series(NOW_S - 86_400, NOW_S, steps)["count"].sum() for steps in (24, 2_880)]
+    assert counts[0] == counts[1]
+
+
 def test_the_readout_names_the_alerts_that_were_open():
     stretches = [Stretch(at_s, at_s + 10, 1, 0, 0, 0, 1) for at_s in (0, 10, 40)]
-    chart = timeline(Axis(0, 50), stretches, [Span(12, 25, "anomaly", "Knock")], str)
+    chart = timeline(Axis(0, 50), stretches, [Span(12, 25, "alarm", "Knock")], str)
     assert ["Knock" in text for _, text, *_ in chart.readout] == [False, True, True, False]
 
 
 def test_thousands_of_alerts_are_marked_from_first_to_last_with_few_flags():
-    alerts = [Span(at_s, at_s + 0.1, "anomaly") for at_s in range(5_000)]
+    alerts = [Span(at_s, at_s + 0.1, "alarm") for at_s in range(5_000)]
     starts = sorted(flag.start for flag in timeline(Axis(0, 5_000), [], alerts, str).flags)
     assert len(starts) <= 400 and np.diff([0, *starts, 5_000]).max() <= 25
 

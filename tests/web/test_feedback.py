@@ -92,9 +92,13 @@ def test_feedback_is_given_twice_undone_rolled_back_and_refused_when_stale(page,
         expect(page.locator("#heading")).to_contain_text("Marked as normal")
         press(page, undo)
         taught(second)
-        expect(page.locator("#heading")).not_to_contain_text("Marked as normal")
+        expect(page.locator("#heading")).to_contain_text("“Normal” was undone")
+        expect(page.locator("#decision")).to_contain_text(re.compile(r"that was undone on .*\d\d:\d\d"))
+        other.goto(home)
+        expect(other.locator(f"#alert-{first}")).to_contain_text("“Normal” was undone")
         press(page, "This was normal")
         taught(second, first)
+        expect(page.locator("main")).not_to_contain_text("was undone")
 
         for tab in (other, page):
             tab.goto(home)

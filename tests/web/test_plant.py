@@ -29,7 +29,7 @@ def plant(tmp_path):
 
 def connected(folder):
     made = Plant(folder / "plant.json")
-    made.connected = True
+    made.connect()
     return made
 
 

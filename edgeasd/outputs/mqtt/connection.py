@@ -8,7 +8,7 @@ import select
 import socket
 import ssl
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, Self, cast
 
@@ -201,17 +201,25 @@ class Connection:
             self._awaited.add(number)
         return number
 
-    def subscribe(self, topic: str) -> None:
-        """Once, unless it was refused: the broker answers each subscription with what it has retained."""
+    def subscribe(self, topic: str, flag_as_published: bool = True) -> None:
+        """Once, unless it was refused: the broker answers each subscription with what it has retained.
+
+        Without `flag_as_published`, or before MQTT 5, only those earlier messages have the retain flag.
+        """
         if topic in self._subscribed and topic not in self.refused_subscriptions:
             return
         self._subscribed.add(topic)
-        if self.v5:  # otherwise the retain flag shows only on messages from before the subscription
+        if self.v5 and flag_as_published:
             _, number = self._client.subscribe(topic, options=SubscribeOptions(retainAsPublished=True))
         else:
             _, number = self._client.subscribe(topic)
         if number:
             self._subscribing[number] = topic
+
+    def ask_retained(self, topics: Sequence[str]) -> None:
+        """Have the broker send what it has retained on these topics, without staying subscribed."""
+        self._client.subscribe([(topic, 0) for topic in topics])
+        self._client.unsubscribe(list(topics))
 
     @property
     def congested(self) -> bool:

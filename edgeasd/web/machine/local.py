@@ -24,7 +24,6 @@ from edgeasd.web.sighting import Sighting, by_urgency, headline, not_reporting
 from edgeasd.wording import moment, sentence
 
 ANSWER_S = 2.0
-DAY_S, YEAR_S = 86_400, 365 * 86_400
 UNREADABLE = (EdgeasdError, OSError, ValidationError, soundfile.LibsndfileError)
 
 _answered_s: dict[Path, float] = {}
@@ -61,9 +60,9 @@ class LocalMachine:
         return read_evidence(self.folder, id)
 
     def sight(self) -> Sighting:
-        name = self.folder.path.name
+        name, location = self.folder.path.name, None
         try:
-            name = self.name()
+            name, location = self.name(), self.folder.location()
             status = self.control().status()
         except EdgeasdError as error:
             cause = sentence(str(error).removeprefix(f"{self.folder.path}: "))
@@ -76,7 +75,7 @@ class LocalMachine:
         answered_s = _answered_s.get(self.folder.path, 0.0)
         written_s, alerts = _last_written(self, (answered_s, time.time() // 60))
         heard_s = max(written_s, answered_s) or None
-        return Sighting(name, self.home, not_reporting(cause, heard_s), None, alerts, heard_s)
+        return Sighting(name, self.home, not_reporting(cause, heard_s), None, alerts, heard_s, location)
 
     def without_ids(self, text: str) -> str:
         """The daemon names an alert by the start of its id. A page names it by its time."""
@@ -112,10 +111,8 @@ def _last_written(machine: LocalMachine, _until_this_changes: object) -> tuple[f
             for incident in reversed(history.incidents(now_s, limit=20))
             if not incident.cleared
         )
-        days = history.series(now_s - YEAR_S, now_s, YEAR_S // DAY_S)
-        for day_s in days["time"][days["count"] > 0][-1:]:
-            times = [rows["time"].max() for rows in history.windows(day_s, now_s) if len(rows)]
-            return float(max(times, default=day_s)), alerts
+        if scored_s := history.nearest_s(now_s, later=False):
+            return scored_s, alerts
         return max(entry.lstat().st_mtime for entry in machine.folder.path.iterdir()), alerts
     except UNREADABLE:  # its own page says why
         return 0.0, []

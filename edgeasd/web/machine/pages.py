@@ -91,7 +91,9 @@ def machine_pages(roots: Sequence[Path]) -> Blueprint:
     @pages.post("/commands")
     def command(key: str) -> Answer:
         found = find(roots, key)
-        return answer(lambda asked: found.control(COMMAND_S).do(**asked.model_dump()), found.without_ids)
+        return answer(
+            found.home, lambda asked: found.control(COMMAND_S).do(**asked.model_dump()), found.without_ids
+        )
 
     return pages
 

@@ -1,37 +1,37 @@
-"""The machines on the broker: what each last reported, remembered across restarts until it is removed.
+"""The machines on the broker: what each last reported, remembered across restarts until it is removed."""
 
-Whoever may publish there can send anything, so each message is bounded before it is kept.
-"""
-
-import json
 import re
 import threading
 import time
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, TypeVar
 from urllib.parse import quote
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from edgeasd.disk import write_atomically
 from edgeasd.events.health import HealthEvent
 from edgeasd.events.windows import WindowEvent
+from edgeasd.outputs.mqtt.publisher import LAST_RETRY_S
 from edgeasd.outputs.mqtt.topics import is_name
-from edgeasd.outputs.terminal import printable
 from edgeasd.state.control import Status
 from edgeasd.state.day_scores import STEP_S, STEPS, DayScores, ScoreStep
 from edgeasd.state.history import epoch_s
+from edgeasd.web.plant.messages import arrival_s, parse
 from edgeasd.web.sighting import Headline, Sighting, by_urgency, headline, not_reporting
+from edgeasd.wording import moment
 
 MAX_MACHINES = 1_000
-MAX_MESSAGE_BYTES = 32_768
-MAX_ITEMS, MAX_CHARACTERS, MAX_DEPTH, MAX_NUMBER = 100, 600, 6, 1e11
 OVERDUE_S = 150.0
 """A daemon publishes its health at least once a minute."""
+FIRST_REPORT_S = 75.0
+"""After connecting. A broker that retains nothing has a machine's health only within a minute."""
+RECONNECT_S = 2 * LAST_RETRY_S
+"""By then a daemon has found its broker again."""
+SHUTDOWN_S = 2.0
+"""A broker that is being stopped publishes every machine's last will within this time of its end."""
 LEAVES = ("availability", "health", "state", "scores")
-
-Message = TypeVar("Message", bound=BaseModel)
+"""In the order of subscription, so that a retained `offline` is known before the health that it spoils."""
 
 
 class RemoteMachine(BaseModel):
@@ -47,24 +47,45 @@ class RemoteMachine(BaseModel):
     """Its last health event could not be read."""
     notified: bool = False
     """Its silence has been notified."""
+    unwatched: float | None = None
+    """Until when the dashboard could not watch, if the machine reported before that and not since."""
+    published_s: float = Field(0.0, exclude=True)
+    """When it last published anything but `offline`, readable or not."""
+    left_s: float = Field(0.0, exclude=True)
+    """When its `offline` was published."""
+
+    def awaited(self, now_s: float) -> bool:
+        """Whether it is too early to tell what became of it while the dashboard could not watch."""
+        if not self.unwatched or self.unreadable or (self.health and self.health.state == "offline"):
+            return False
+        return 0 <= now_s - self.unwatched < (RECONNECT_S if self.offline else FIRST_REPORT_S)
 
     def silence(self, now_s: float) -> str | None:
-        """Why its state is not known."""
+        """Why it counts as not reporting."""
         if self.health and self.health.state == "offline":
             return "Its service was stopped."
+        if self.awaited(now_s):
+            return None
         if self.offline:
             return "It has left the broker: its power, its network or its service has failed."
         if self.unreadable:
             return "Its reports cannot be read. If it runs a newer edgeasd, upgrade this dashboard."
-        if not self.health or abs(now_s - (self.heard_s or 0)) > OVERDUE_S:
+        if self.unwatched or not self.health or abs(now_s - (self.heard_s or 0)) > OVERDUE_S:
             return "Its report is overdue."
         return None
+
+    def worth(self, now_s: float) -> tuple[bool, bool, float]:
+        """A full list keeps the machines that are alive, then those with an alert, then the last heard."""
+        alive = not self.silence(now_s) or (not self.offline and now_s - self.published_s < OVERDUE_S)
+        return alive, bool(self.health and self.health.alerts), 0.0 if alive else self.heard_s or 0.0
 
 
 class _Saved(BaseModel):
     machines: dict[str, RemoteMachine] = {}
     removed: list[str] = []
     """The broker goes on holding `offline` for these, which must not list them again."""
+    watched_s: float | None = None
+    """Until when the broker was watched."""
 
 
 class Plant:
@@ -87,57 +108,103 @@ class Plant:
             self.problems["load"] = (
                 f"{path} could not be read, so machines that vanished earlier may be missing."
             )
-        self._machines, self._removed = saved.machines, saved.removed
+        self._machines, self._removed, self._watched_s = saved.machines, saved.removed, saved.watched_s
+        self._connections = 0
+        self._offline: set[str] = set()
+        """The names that are `offline` on this connection, whether or not they are listed."""
+
+    def connect(self) -> None:
+        with self._lock:
+            now_s = time.time()
+            for machine in self._machines.values():
+                watched_s = self._watched_s or machine.heard_s or now_s
+                if not machine.silence(watched_s):
+                    machine.unwatched = now_s
+            self._offline.clear()
+            self._connections += 1
+            self.connected = True
+
+    def disconnect(self) -> None:
+        with self._lock:
+            if self.connected:
+                self.connected, self._watched_s = False, time.time()
+                for machine in self._machines.values():
+                    machine.offline &= self._watched_s - machine.left_s > SHUTDOWN_S
 
     def receive(self, name: str, leaf: str, payload: bytes, stored: bool = False) -> None:
-        """`stored` says that the broker kept the message from earlier, so that its own time counts."""
+        """`stored` says that the broker kept the message from earlier, so it is no sign of life."""
+        if not is_name(name):
+            return
         with self._lock:
-            machine = self._machines.get(name)
+            machine = self._machines.get(name) or RemoteMachine()
+            listed = False
             try:
                 if leaf == "health" and payload:
-                    self._hear_health(name, payload, stored)
+                    self._hear_health(name, machine, payload, stored)
+                    listed = True
                 elif leaf == "availability" and payload in (b"online", b"offline"):
-                    if machine := machine or self._add(name):
-                        self.unsaved |= machine.offline != (payload == b"offline")
-                        machine.offline = payload == b"offline"
-                elif machine and leaf == "state":
+                    self._hear_availability(name, machine, payload == b"offline", stored)
+                    listed = True
+                elif leaf == "state":
                     _hear_window(machine, payload, stored)
                 elif leaf == "scores":
-                    steps = _parse(DayScores, payload).steps
-                    # A machine that is connecting may send these before its health.
-                    if machine := machine or (None if stored else self._add(name)):
-                        machine.steps = tuple(sorted(steps))
+                    machine.steps = tuple(sorted(parse(DayScores, payload).steps))
+                    listed = not stored  # a machine that is connecting may send these before its health
             except ValueError:
-                if machine and leaf == "health":
+                if leaf == "health":
                     machine.unreadable = True
-                elif machine and leaf == "state":  # also when it is withdrawn, by an empty message
+                elif leaf == "state":  # also when it is withdrawn, by an empty message
                     machine.window = None
+            if not stored and payload != b"offline":
+                machine.published_s = time.time()
+            if listed and name not in self._machines and name not in self._removed:
+                self._add(name, machine)
 
-    def _hear_health(self, name: str, payload: bytes, stored: bool) -> None:
-        health = _parse(HealthEvent, payload)
-        heard_s = _arrival_s(health.time, stored)
+    def _hear_availability(self, name: str, machine: RemoteMachine, offline: bool, stored: bool) -> None:
+        if offline:
+            if len(self._offline) < 100 * MAX_MACHINES:
+                self._offline.add(name)
+            if not stored and not machine.offline:
+                machine.left_s = time.time()
+        elif stored:  # a broker that has restarted can hold `online` for a machine that is dead
+            return
+        else:
+            self._offline.discard(name)
+        self.unsaved |= machine.offline != offline
+        machine.offline = offline
+
+    def _hear_health(self, name: str, machine: RemoteMachine, payload: bytes, stored: bool) -> None:
+        health, known = parse(HealthEvent, payload), machine.health
+        heard_s = arrival_s(health.time, stored)
         for alert in health.alerts:
-            _arrival_s(alert.time, stored)
-        if name in self._removed:
-            if (stored and time.time() - heard_s > OVERDUE_S) or health.state == "offline":
-                return
-            self._removed.remove(name)
-        if machine := self._machines.get(name) or self._add(name):
-            if not (stored and machine.health == health):
-                self.unsaved |= bool(machine.health and machine.health.alerts != health.alerts)
-                machine.health, machine.heard_s = health, heard_s
-            machine.unreadable = False
+            arrival_s(alert.time, stored)
+        machine.unreadable = False
+        if not stored and health.state != "offline":
+            self._offline.discard(name)
+            if name in self._removed:
+                self._removed.remove(name)
+        if news := not (stored and known and epoch_s(health.time) <= epoch_s(known.time)):
+            self.unsaved |= bool(known and known.alerts != health.alerts)
+            machine.health = health
+            machine.heard_s = max(heard_s, machine.heard_s or 0) if stored else heard_s
+            machine.offline = name in self._offline
+        # If only the dashboard was restarted, the broker holds the last will of any machine that died.
+        vouched = news or (health == known and self._connections == 1)
+        if vouched and not machine.offline and time.time() - (machine.heard_s or 0) <= OVERDUE_S:
+            machine.unwatched = None
 
-    def _add(self, name: str) -> RemoteMachine | None:
-        if not is_name(name) or name in self._removed:
-            return None
+    def _add(self, name: str, machine: RemoteMachine) -> None:
         if len(self._machines) >= MAX_MACHINES:
             self.problems["full"] = (
-                f"The broker has more than {MAX_MACHINES:,} machines. The rest are not shown."
+                f"The broker has more than {MAX_MACHINES:,} machines. Those that report or have an alert "
+                "come first. The rest are not shown."
             )
-            return None
-        self.unsaved = True
-        return self._machines.setdefault(name, RemoteMachine())
+            now_s = time.time()
+            least, other = min((each.worth(now_s), key) for key, each in self._machines.items())
+            if machine.worth(now_s) <= least:
+                return
+            del self._machines[other]
+        self._machines[name], self.unsaved = machine, True
 
     def remove(self, name: str) -> None:
         with self._lock:
@@ -153,7 +220,14 @@ class Plant:
     def sight(self, name: str, machine: RemoteMachine) -> Sighting:
         now_s, health = time.time(), machine.health
         cause = machine.silence(now_s)
-        seen = Sighting(name, f"/plant/{quote(name, safe='')}", not_reporting(cause or "", machine.heard_s))
+        silent = not_reporting(cause or "", machine.heard_s)
+        unwatched = ""
+        if machine.unwatched and health and health.state != "offline":
+            last, again = moment(machine.heard_s or 0), moment(machine.unwatched)
+            unwatched = f"Its last known report is of {last}. This dashboard was not watching until {again}."
+            unknown = "The machine may have run on for a time, and may have raised an alert."
+            silent = not_reporting(f"{cause} {unwatched} {unknown}", None)
+        seen = Sighting(name, f"/plant/{quote(name, safe='')}", silent)
         if health:
             page = health.page if re.fullmatch(r"https?://[^\s\\]+", health.page or "") else None
             seen = replace(
@@ -165,6 +239,9 @@ class Plant:
             )
         if not self.connected:
             return replace(seen, headline=Headline("unknown", "Unknown", "The broker cannot be reached."))
+        if machine.awaited(now_s):
+            waiting = f"{unwatched} The machine's next report is awaited.".strip()
+            return replace(seen, headline=Headline("unknown", "Reconnecting", waiting))
         if cause or not health:
             return seen
         status = Status(health=health, window=machine.window, window_age_s=now_s - machine.window_s)
@@ -173,7 +250,10 @@ class Plant:
     def save(self) -> None:
         with self._lock:
             self.unsaved = False
-            saved = _Saved.model_construct(machines=self._machines, removed=self._removed)
+            watched_s = time.time() if self.connected else self._watched_s
+            saved = _Saved.model_construct(
+                machines=self._machines, removed=self._removed, watched_s=watched_s
+            )
             try:
                 write_atomically(self._path, saved.model_dump_json().encode())
                 self.problems.pop("save", None)
@@ -185,8 +265,8 @@ class Plant:
 
 def _hear_window(machine: RemoteMachine, payload: bytes, stored: bool) -> None:
     """It also joins the day's scores, which the machine itself sends only now and then."""
-    window = _parse(WindowEvent, payload)
-    machine.window_s, machine.window = _arrival_s(window.time, stored), window
+    window = parse(WindowEvent, payload)
+    machine.window_s, machine.window = arrival_s(window.time, stored), window
     start_s, score, steps = int(machine.window_s // STEP_S * STEP_S), window.score, machine.steps
     step = ScoreStep(start_s, 1, score, score, score, window.threshold)
     if steps and (last := steps[-1]).start_s == start_s:
@@ -195,33 +275,3 @@ def _hear_window(machine: RemoteMachine, payload: bytes, stored: bool) -> None:
         step = step._replace(windows=windows, low=min(last.low, score), mean=mean, high=max(last.high, score))
     if not steps or steps[-1].start_s <= start_s or not stored:
         machine.steps = (*[each for each in steps[1 - STEPS :] if each.start_s < start_s], step)
-
-
-def _arrival_s(label: str, stored: bool) -> float:
-    """A Pi's clock can be far off, so a message that has just been published counts as new."""
-    if not 0 <= (sent_s := epoch_s(label)) < 2**37:
-        raise ValueError("not a time")
-    return min(sent_s, time.time()) if stored else time.time()
-
-
-def _parse(kind: type[Message], payload: bytes) -> Message:
-    """Long text is cut short. Raises `ValueError` for anything else that is past a limit."""
-
-    def bounded(value: Any, depth: int) -> Any:
-        if isinstance(value, list | dict) and (len(value) > MAX_ITEMS or depth > MAX_DEPTH):
-            raise ValueError("too much")
-        if isinstance(value, dict):
-            return {bounded(key, depth): bounded(item, depth + 1) for key, item in value.items()}
-        if isinstance(value, list):
-            return [bounded(item, depth + 1) for item in value]
-        if isinstance(value, int | float) and not -MAX_NUMBER < value < MAX_NUMBER:
-            raise ValueError("not a usable number")
-        return printable(value[:MAX_CHARACTERS]) if isinstance(value, str) else value
-
-    if len(payload) > MAX_MESSAGE_BYTES:
-        raise ValueError("too long")
-    try:
-        # Strictly, or a number could pass its limit as text.
-        return kind.model_validate_json(json.dumps(bounded(json.loads(payload), 0)), strict=True)
-    except RecursionError:
-        raise ValueError("too deep") from None

@@ -32,9 +32,8 @@ def remote_pages(subscriber: PlantSubscriber) -> Blueprint:
     @pages.get("/parts/state", defaults={"template": "parts/remote.html"})
     def remote_part(name: str, template: str) -> str:
         seen = plant.sight(name, machine := find(name))
-        return page(
-            template, machine=None, seen=seen, chart=_last_day(machine, seen), connected=plant.connected
-        )
+        silent = plant.connected and machine.silence(time.time())
+        return page(template, machine=None, seen=seen, chart=_last_day(machine, seen), silent=silent)
 
     @pages.post("/commands")
     def command(name: str) -> Answer:
@@ -47,7 +46,7 @@ def remote_pages(subscriber: PlantSubscriber) -> Blueprint:
                 raise EdgeasdError(f"the machine {'takes no commands' if health else 'is not reporting'}")
             return subscriber.command(name, asked)
 
-        return answer(send)
+        return answer(name, send)
 
     @pages.post("/remove")
     def remove(name: str) -> Answer:
@@ -62,7 +61,7 @@ def remote_pages(subscriber: PlantSubscriber) -> Blueprint:
 def _last_day(machine: RemoteMachine, seen: Sighting) -> Chart:
     now_s = time.time()
     x = replace(PERIODS["day"], step_s=STEP_S).axis(now_s)
-    last_s = now_s if seen.health else seen.heard_s or now_s
+    last_s = now_s if seen.health or machine.unwatched else seen.heard_s or now_s
     stretches = [
         Stretch(max(step.start_s, x.low), min(step.start_s + STEP_S, last_s), *step[1:])
         for step in machine.steps
@@ -72,9 +71,9 @@ def _last_day(machine: RemoteMachine, seen: Sighting) -> Chart:
         Span(
             at_s := epoch_s(alert.time),
             now_s,
-            alert.kind,
-            f"{KIND_TITLES[alert.kind]}, raised {moment(at_s)}",
+            alert.severity,
+            f"{KIND_TITLES[alert.kind]} ({alert.severity}), raised {moment(at_s)}",
         )
         for alert in seen.alerts
     ]
-    return timeline(x, stretches, alerts, moment)
+    return timeline(x, stretches, alerts, moment, beyond=lambda _edge_s, _later: None)

@@ -4,14 +4,12 @@ import time
 from collections.abc import Callable, Sequence
 
 from edgeasd.outputs.notify.attempt import Notice
-from edgeasd.web.plant.machines import Plant
+from edgeasd.web.plant.machines import FIRST_REPORT_S, Plant
 from edgeasd.web.sighting import Sighting
 from edgeasd.web.timeline import KIND_TITLES
 from edgeasd.wording import counted
 
 MAX_NAMED = 20
-FIRST_REPORT_S = 75.0
-"""After connecting. A broker that retains nothing has a machine's health only within a minute."""
 
 
 class SilenceWatch:
@@ -43,7 +41,11 @@ class SilenceWatch:
         }
         due = max(lasted_s.values(), default=0) >= self._patience_s
         gone = [name for name, length_s in lasted_s.items() if due and length_s >= self._patience_s / 2]
-        back = [name for name, machine in machines.items() if machine.notified and name not in since_s]
+        back = [
+            name
+            for name, machine in machines.items()
+            if machine.notified and name not in since_s and not machine.unwatched
+        ]
         for names, ended in ((gone, False), (back, True)):
             if names:
                 self._notify(_notice([self._plant.sight(name, machines[name]) for name in names], ended))

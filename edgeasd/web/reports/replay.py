@@ -224,7 +224,7 @@ class ReplayReport:
             Span(
                 each.start_s,
                 self._end_s if each.end_s is None else each.end_s,
-                each.raised.kind,
+                each.raised.severity,
                 f"{KIND_TITLES[each.raised.kind]} at {clock(each.start_s)}",
                 f"#alert-{number}",
             )

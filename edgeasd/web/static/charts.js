@@ -6,6 +6,7 @@
   const cursor = Object.assign(document.createElement("div"), { className: "cursor", hidden: true });
   document.body.append(tip, cursor);
   let chosen = -1;
+  let shown;
 
   const hide = () => {
     tip.hidden = cursor.hidden = true;
@@ -17,7 +18,7 @@
     const [place, text] = readings(plot)[index];
     const box = plot.getBoundingClientRect();
     const x = box.left + (box.width * place) / 100;
-    chosen = index;
+    [shown, chosen] = [plot, index];
     tip.textContent = text;
     tip.hidden = cursor.hidden = false;
     const left = place > 50 ? x - tip.offsetWidth - 10 : x + 10;
@@ -38,7 +39,8 @@
   };
   document.addEventListener("pointermove", point);
   document.addEventListener("pointerdown", point);
-  document.addEventListener("focusout", hide);
+  // A tap shows its reading first, and only then takes the focus from whatever had it.
+  document.addEventListener("focusout", ({ target }) => target === shown && hide());
 
   document.addEventListener("keydown", (event) => {
     if (event.key === "Escape") hide();

@@ -8,6 +8,7 @@
   const firstTitle = document.title;
   const asked = new Map();
   let heardAt = Date.now();
+  let pressed = null;
 
   // Not `node.id`: a form gives its field of that name instead.
   const idOf = (node) => node.getAttribute?.("id");
@@ -50,15 +51,18 @@
     next?.remove();
   };
 
-  // If what had the focus has moved or gone, the focus goes back to it or to the nearest control.
+  // A control that has moved gets the focus back. One that has gone passes it on only if it was just pressed,
+  // because otherwise the user's next key would press a button that they never chose.
   const keepingFocus = (change) => {
     const focused = document.activeElement;
-    const around = [document.getElementById(focused.closest("[data-then-focus]")?.dataset.thenFocus)];
-    for (let node = focused; node; node = node.parentElement) around.push(node);
+    const [form, heir] = [focused.form, focused.closest("[data-then-focus]")?.dataset.thenFocus];
     change();
     if (document.activeElement === focused) return;
-    const controls = around.map((node) => node?.isConnected && node.querySelector("button, a[href]"));
-    (focused.isConnected ? focused : controls.find(Boolean))?.focus({ preventScroll: true });
+    if (focused.isConnected) focused.focus({ preventScroll: true });
+    else if (form === pressed) document.getElementById(heir)?.querySelector("button").focus({ preventScroll: true });
+    else if (focused.name === "note" && focused.value) {
+      tell(`The alert changed before this note was sent: ${focused.value}`, false);
+    }
   };
 
   const doubt = () => {
@@ -135,9 +139,19 @@
     const form = target.closest("form[data-swap]");
     if (form?.checkValidity()) swap(form, new URLSearchParams(new FormData(form)));
   });
+
+  // The second half of a double click would press whatever the first had moved or uncovered under the pointer.
+  let firstOnButton = false;
+  for (const type of ["mousedown", "click"]) {
+    addEventListener(type, (event) => {
+      const onButton = Boolean(event.target.closest?.("[data-command] button, dialog button"));
+      if (event.detail === 1) firstOnButton = onButton;
+      if (event.detail < 2 || !(onButton || firstOnButton)) return;
+      event.preventDefault();
+      event.stopPropagation();
+    }, true);
+  }
   document.addEventListener("click", (event) => {
-    // The second half of a double tap would press whatever the first had moved under the finger.
-    if (event.detail > 1 && event.target.closest("[data-command] button, dialog button")) event.preventDefault();
     const link = event.target.closest("a[data-swap]");
     if (!link || event.ctrlKey || event.metaKey || event.shiftKey) return;
     event.preventDefault();
@@ -171,14 +185,21 @@
     // Read before the question is asked, so that the command is the one that the question described.
     const [address, body] = [form.action, new URLSearchParams(new FormData(form))];
     if (form.dataset.question && !(await confirmed(form))) return;
+    pressed = form;
+    let failure = "The dashboard did not answer, so the command was not sent.";
     try {
-      const response = await fetch(address, { method: "POST", body, signal: AbortSignal.timeout(5 * PATIENCE_MS) });
+      // The dashboard refuses a command that arrives long after this reading of its clock.
+      const clock = await fetch("/clock", { signal: AbortSignal.timeout(PATIENCE_MS) });
+      if (clock.status === 401) return void (location.search = "sign-in");
+      const headers = { "Pressed-At": await clock.text() };
+      failure = "The dashboard did not confirm the command. This page shows whether it was carried out.";
+      const response = await fetch(address, { method: "POST", headers, body, signal: AbortSignal.timeout(5 * PATIENCE_MS) });
       if (response.status === 401) return void (location.search = "sign-in");
       const { message, go } = await response.json();
       if (go) return void location.assign(go);
       tell(message, response.ok);
     } catch {
-      tell("The dashboard did not answer, so the command may not have been carried out.", false);
+      tell(failure, false);
     }
     parts.forEach(refresh);
   });
