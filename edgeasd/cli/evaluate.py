@@ -216,6 +216,7 @@ def _write_report(
     path: Path, dataset: Path, figures: Mapping[str, "Table"], notes: Sequence[str], unit: str
 ) -> None:
     from edgeasd.audio.files import display_name
+    from edgeasd.lab.alert_figures import alert_summary
     from edgeasd.lab.figures import Row
     from edgeasd.lab.metrics import THRESHOLD
     from edgeasd.lab.tables import TITLES, alerts_in_words
@@ -224,7 +225,8 @@ def _write_report(
     def result(recipe: str, row: Row, machine: str) -> Result:
         columns = {TITLES[m]: Figure(e.value, e.low, e.high) for m, e in row.estimates.items() if m in TITLES}
         folds = [Fold(f.scores[~f.anomalous], f.scores[f.anomalous], THRESHOLD) for f in row.folds]
-        return Result(recipe, machine, columns, folds, alerts_in_words(row) if row.alerts else "")
+        words, found = alerts_in_words(row) if row.alerts else "", alert_summary(row.alerts)
+        return Result(recipe, machine, columns, folds, words, found["caught"], found["false_alerts"])
 
     results = [result(name, row, row.name) for name, table in figures.items() for row in table.machines]
     means = [result(name, table.mean, "") for name, table in figures.items() if table.machines]

@@ -23,6 +23,7 @@ from edgeasd.offline.file_verdict import FileVerdict
 from edgeasd.web.reports.clips import MAX_CLIPS
 from edgeasd.web.reports.evaluation import FALSE_RATES, Figure, Fold, Result, roc, write_evaluation_report
 from edgeasd.web.reports.replay import ReplayReport
+from edgeasd.wording import clock
 from tests import sounds
 from tests.web import parts
 from tests.web.parts import alert
@@ -118,7 +119,7 @@ def test_every_bad_file_gets_a_clip_before_any_gets_a_second_and_rows_link_to_th
     order = ["worst", *(f"bad{i}" for i in reversed(range(6))), "still", "well"]
     assert re.findall(r"<h2>(\w+) at ", page) == order
     for number, (name, row) in enumerate(zip(order, file_rows(page), strict=True), 1):
-        assert re.search(f"{name} from [0-9:]+ Reason", text(row)) and f'href="#clip-{number}"' in row
+        assert re.search(f"{name} Reason", text(row)) and f'href="#clip-{number}"' in row
     assert page.index('id="files"') < page.index("<h2>Timeline") and page.count('href="#clip-9"') == 2
     assert "could not be read a second time" in page
 
@@ -207,13 +208,64 @@ def test_recipes_are_ranked_and_a_missing_result_is_no_obstacle(tmp_path):
     means = [result("weak", "", 0.6), result("strong", "", 0.85)]
     write_evaluation_report(tmp_path / "report.html", "set", results, means)
     page = (tmp_path / "report.html").read_text()
-    assert "<b>strong</b> has the highest mean AUC, 85.0" in page
+    assert "strong has the highest mean AUC, 85.0%." in page
     assert (
         text(page).count("Caught by weak. It finds nothing at its threshold")
         == page.count("finds nothing")
         == 2
     )
     assert page.count('aria-label="ROC curves') == 3 and page.count("median healthy score") == 3
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "said"),
+    [
+        (
+            (1, 1, 0),
+            (0.9999, 1, 0),
+            "a and b each catch 100% .* 0 false alerts each. a and b tie on mean AUC",
+        ),
+        ((0.95, 0.2, 0), (0.7, 0.8, 1), "b catches the most .* 80%, with 1 false alert. a has the highest"),
+        ((0.9, 1, 3), (0.88, 1, 0), "b and a each .* 0 false alerts and 3 .* interval overlaps that of b"),
+        ((0.9, 0, 0), (0.6, 0, 0), "No recipe catches a faulty stretch. a has the highest mean AUC, 90.0%. "),
+    ],
+)
+def test_no_recipe_wins_on_a_tie_or_by_auc_alone(page, tmp_path, first, second, said):
+    means = [
+        Result(name, "fan", {"AUC": Figure(auc, auc - 0.05, auc)}, caught=caught, false_alerts=false)
+        for name, (auc, caught, false) in {"a": first, "b": second}.items()
+    ]
+    write_evaluation_report(tmp_path / "report.html", "set", means, means)
+    page.goto((tmp_path / "report.html").as_uri())
+    assert re.search(said, page.locator("p.lead").inner_text())
+
+
+def test_each_listen_link_plays_the_moment_that_it_names_in_its_own_file(page, tmp_path):
+    # Each window is a tone whose pitch says which file it is from, and when.
+    pitches = {(name, 10 * i): 500 + 1_000 * n + 100 * i for n, name in enumerate("ab") for i in range(8)}
+    events = []
+    for name in "ab":
+        tones = [sounds.tone(10, hz) + sounds.room(10) for (of, _), hz in pitches.items() if of == name]
+        soundfile.write(tmp_path / f"{name}.wav", np.concatenate(tones), 16_000)
+        for at_s in range(0, 80, 10):
+            events.append(window(5 if at_s == 70 else 2, source=name, offset_s=at_s))
+            if at_s in (10, 30, 50):
+                events.append(alert(id=f"{name}{at_s}", source=name, offset_s=at_s))
+    replayed(tmp_path, events, {name: tmp_path / f"{name}.wav" for name in "ab"})
+    page.goto((tmp_path / "report.html").as_uri())
+    for row, name in zip(page.locator(".files li").all(), "ab", strict=True):
+        assert (
+            re.findall(r"\d+:[\d:]+", row.inner_text()) == ["0:01:10"]
+            and name in row.locator("b").first.inner_text()
+        )
+    links = page.get_by_role("link", name="Listen").all()
+    moments = [("a", 70), ("b", 70), *((name, at_s) for name in "ab" for at_s in (10, 30, 50))]
+    for link, (name, at_s) in zip(links, moments, strict=True):
+        expect(link).to_have_text(f"Listen at {clock(at_s)}")
+        link.click()
+        expect(page.locator(":target h2")).to_have_text(f"{name} at {clock(at_s)}")
+        sound = clips(page.locator(":target").inner_html())[0]
+        assert np.abs(np.fft.rfft(sound)).argmax() * 16_000 / len(sound) == pitches[name, at_s]
 
 
 def test_in_a_phones_browser_the_reports_fit_play_and_need_nothing_else(

@@ -45,7 +45,7 @@ class DiagnosisReport:
         band = " to ".join(map(hertz, diagnosis.spectrum.bands_hz[diagnosis.band]))
         chart = _chart(diagnosis, self._bearings)
         self._sections.append(
-            _Section(found.file, found.message, diagnosis.finding, 60 * diagnosis.shaft_hz, band, chart)
+            _Section(found.file, found.message, diagnosis.finding, 60 * diagnosis.speed.shaft_hz, band, chart)
         )
         self._sections.sort(key=lambda each: -each.finding.strength_db if each.finding else 0)
         del self._sections[MAX_FILES:]
@@ -78,14 +78,14 @@ def _chart(diagnosis: Diagnosis, bearings: Sequence[Bearing]) -> Chart:
     )
     for bearing in bearings:
         for index, (part, order) in enumerate(bearing.orders.items(), 1):
-            rate_hz, style = order * diagnosis.shaft_hz, f"line series expected colour{index}"
+            rate_hz, style = order * diagnosis.speed.shaft_hz, f"line series expected colour{index}"
             chart.draw(style, [([h * rate_hz] * 2, [0, top_db]) for h in range(1, SHOWN_HARMONICS + 1)])
             name = f" of {bearing.name}" * (len(bearings) > 1)
             chart.legend.append((style, f"{PART_NAMES[part].capitalize()}{name}, {rate_hz:.1f} Hz"))
     chart.draw("line spectrum", [(rates_hz[peaks], lines_db[peaks])])
     for peak in peaks:
         if lines_db[peak] >= max(3, lines_db[max(0, peak - 8) : peak + 9].max()):
-            order = rates_hz[peak] / diagnosis.shaft_hz
+            order = rates_hz[peak] / diagnosis.speed.shaft_hz
             reading = f"{rates_hz[peak]:.1f} Hz\n{order:.2f} times the shaft rate\n{lines_db[peak]:.0f} dB"
             chart.readout.append((chart.x.place(rates_hz[peak]), reading))
     return chart

@@ -1,6 +1,6 @@
 """The page that `evaluate --report` writes: alerts, recipes compared, ROC curves and score distributions."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 from edgeasd.audio.window import Doubles
 from edgeasd.web.charts import Axis, Chart, score_axis
 from edgeasd.web.page import write_page
+from edgeasd.wording import counted, listed
 
 BINS = 32
 COLOURS = 7
@@ -41,10 +42,13 @@ class Result:
     recipe: str
     machine: str
     figures: Mapping[str, Figure]
-    """By column title. `AUC` ranks the recipes."""
+    """By column title."""
     folds: Sequence[Fold] = ()
     alerts: str = ""
     """What the alert policy made of its scores, in words."""
+    caught: float | None = None
+    """The share of faulty stretches that raised an alert."""
+    false_alerts: int = 0
 
     @property
     def finds_nothing(self) -> bool:
@@ -61,7 +65,7 @@ def write_evaluation_report(
     unit: str = "clip",
 ) -> None:
     """`results` has an entry for each recipe and machine, and `means` one for each recipe."""
-    ranked = sorted(means, key=lambda mean: -mean.figures["AUC"].value)
+    ranked = sorted(means, key=lambda m: (-round(m.caught or 0, 2), m.false_alerts, -m.figures["AUC"].value))
     styles = {m.recipe: f"colour{i % COLOURS} dash{i // COLOURS % 3}" for i, m in enumerate(ranked)}
     order = list(dict.fromkeys(result.recipe for result in [*ranked, *results]))
     machines: dict[str, dict[str, Result]] = {result.machine: {} for result in results}
@@ -81,6 +85,7 @@ def write_evaluation_report(
         notes=notes,
         unit=unit,
         ranked=ranked,
+        comparison=_comparison(ranked),
         styles=styles,
         columns=list(dict.fromkeys(title for result in [*ranked, *results] for title in result.figures)),
         machines=machines,
@@ -88,6 +93,42 @@ def write_evaluation_report(
         rocs={name: roc_chart([name]) for name in machines},
         distributions={(r.machine, r.recipe): _distribution(_labelled(r)) for r in results if _labelled(r)},
     )
+
+
+def _comparison(means: Sequence[Result]) -> str:
+    """Says which recipes lead in alerts and in AUC, and names no winner where the figures show none."""
+    if len(means) < 2:
+        return ""
+    parts = []
+    if all(mean.caught is not None for mean in means):
+        leaders, share = _leaders(means, lambda mean: round(100 * (mean.caught or 0)))
+        false = [counted(each.false_alerts, "false alert") for each in leaders]
+        if not share:
+            parts.append("No recipe catches a faulty stretch.")
+        elif len(leaders) == 1:
+            parts.append(f"{_names(leaders)} catches the most faulty stretches, {share}%, with {false[0]}.")
+        else:
+            tail = f"{false[0]} each" if len(set(false)) == 1 else f"{listed(false)} respectively"
+            parts.append(f"{_names(leaders)} each catch {share}% of the faulty stretches, with {tail}.")
+    leaders, auc = _leaders(means, lambda mean: round(100 * mean.figures["AUC"].value, 1))
+    if len(leaders) > 1:
+        return " ".join([*parts, f"{_names(leaders)} tie on mean AUC, at {auc:.1f}%."])
+    best = leaders[0].figures["AUC"]
+    close = [
+        m for m in means if m is not leaders[0] and (m.figures["AUC"].high or 0) >= (best.low or best.value)
+    ]
+    doubt = f", but its 95% interval overlaps that of {_names(close)}" if close else ""
+    return " ".join([*parts, f"{_names(leaders)} has the highest mean AUC, {auc:.1f}%{doubt}."])
+
+
+def _leaders(means: Sequence[Result], shown: Callable[[Result], float]) -> tuple[list[Result], float]:
+    """Those with the highest figure, as it is rounded for the page, and that figure."""
+    highest = max(map(shown, means))
+    return [mean for mean in means if shown(mean) == highest], highest
+
+
+def _names(results: Sequence[Result]) -> str:
+    return listed([result.recipe for result in results])
 
 
 def roc(folds: Sequence[Fold]) -> Doubles:

@@ -179,8 +179,7 @@ class ReplayReport:
         # A window under the threshold in a file that failed may hold the same fault, only fainter.
         failed = {row.verdict.file for row in rows if row.tone == "bad"}
         calm = [window for window in self._calm if window.source not in failed] or self._calm
-        links = {wish.window.source: number for number, wish in reversed(list(enumerate(wishes, 1)))}
-        exact = {id(wish.window): number for number, wish in enumerate(wishes, 1)}
+        numbers = {id(wish.window): number for number, wish in enumerate(wishes, 1)}
         write_page(
             self._path,
             "replay.html",
@@ -189,7 +188,7 @@ class ReplayReport:
             short=lambda source: source.removeprefix(f"{self._folder}/") if self._folder else source,
             counts=self._counts,
             rows=rows,
-            clip_of=lambda window: window and exact.get(id(window), links.get(window.source)),
+            clip_of=lambda window: numbers.get(id(window)),
             timeline=self._timeline(),
             scored_s=self._scored_s,
             incidents=self._incidents,
@@ -204,16 +203,16 @@ class ReplayReport:
             if row.window
         ]
         wishes = [wish for tone, wish in files if tone != "good"]
-        for incident in self._incidents:
-            alert, window = incident.raised, incident.window
-            if window and all(wish.window.source != window.source for wish in wishes):
-                wishes.append(Wish(window, alert.message, alert.explanation))
         alerted = [
             Wish(i.window, i.raised.message, i.raised.explanation) for i in self._incidents if i.window
         ]
-        for wish in [*alerted, *map(Wish, self._further)]:
-            if len(wishes) < MAX_WORST and all(wish.window is not each.window for each in wishes):
+        for wish in alerted:
+            if all(wish.window.source != each.window.source for each in wishes):
                 wishes.append(wish)
+        for most, more in ((MAX_CLIPS, alerted), (MAX_WORST, map(Wish, self._further))):
+            for wish in more:
+                if len(wishes) < most and all(wish.window is not each.window for each in wishes):
+                    wishes.append(wish)
         return wishes[:MAX_CLIPS] or [wish for _, wish in files[:2]]
 
     def _timeline(self) -> Chart | None:
