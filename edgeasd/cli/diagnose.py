@@ -68,7 +68,7 @@ def diagnose(
 
 
 def _as_json(found: "FileDiagnosis", bearings: Sequence["Bearing"]) -> dict[str, Any]:
-    finding, shaft_hz = found.diagnosis.finding, found.diagnosis.shaft_hz
+    finding, shaft_hz = found.diagnosis.finding, found.diagnosis.speed.shaft_hz
     return {
         "file": found.file,
         "finding": finding and finding.part,
@@ -79,6 +79,7 @@ def _as_json(found: "FileDiagnosis", bearings: Sequence["Bearing"]) -> dict[str,
         },
         "from_s": found.from_s,
         "rpm": round(60 * shaft_hz, 1),
+        "speed_confirmed": found.diagnosis.speed.confirmed,
         "expected_hz": {
             each.name: {part: round(order * shaft_hz, 2) for part, order in each.orders.items()}
             for each in bearings

@@ -55,7 +55,7 @@ def parse_bearing(text: str, place: str = "") -> Bearing:
         # A maker's name in front, and the seals and clearance behind, do not change the geometry.
         label = text.upper().replace("ZA-", "ZA")
         for designation, geometry in DESIGNATIONS.items():
-            if re.search(rf"(?<![\d.]){designation}(?![\d.])", label):
+            if re.search(rf"(?<!\d){designation}(?!\d)", label):
                 return Bearing(name, *geometry)
         raise ValueError(
             f"the bearing '{text}' is not in the table ({', '.join(DESIGNATIONS)}); "

@@ -8,41 +8,46 @@ import numpy as np
 from edgeasd.audio.window import Array, Doubles
 from edgeasd.diagnosis.bearings import Bearing
 from edgeasd.diagnosis.envelope_spectrum import EnvelopeSpectrum, envelope_spectrum
+from edgeasd.diagnosis.lines import (
+    DOUBT_DB,
+    HARMONICS,
+    LINE_DB,
+    SAME_RATE,
+    Speed,
+    is_harmonic,
+    is_mains,
+    measure_speed,
+    off_multiple,
+    peaks,
+)
 from edgeasd.events.explanation import BearingFinding, Part
 
 FRAME_TURNS = 32
 LEAST_TURNS = 12
 """In fewer turns of the shaft, a bearing's rates cannot be told from the shaft's harmonics."""
-HARMONICS = np.arange(1, 6)
 SHOWN_HARMONICS = 3
 SLIP = 0.02
 """The elements slip, so a real rate is within this share of the computed one."""
-SPEED_ERROR = 0.03
-"""The shaft's own lines are sought this far from the speed that was given."""
 FINDING_DB = 12.5
 """The mean height of the harmonics. A healthy bearing has faint lines at the same rates."""
 CHANGED_DB = 10.0
 """The same, for sound that is known to have changed."""
-DOUBT_DB = 3.0
-"""Added for a single frame, and divided by their number."""
-LINE_DB = 6.0
-"""Each of the first three harmonics must stand this high."""
-MAINS_HZ = np.array([50.0, 60.0])
 _STEPS = np.linspace(-1, 1, 241)
 
 
 @dataclass(frozen=True)
 class Diagnosis:
     spectrum: EnvelopeSpectrum
-    shaft_hz: float
-    """As its lines show it, or else as it was given."""
+    speed: Speed
     finding: BearingFinding | None
     band: int
     """The band that shows the finding, or the clearest lines."""
+    unnamed_hz: float | None = None
+    """The rate of a row of lines that would be a finding if the speed were confirmed."""
 
     def shown(self, bearings: Sequence[Bearing]) -> tuple[Doubles, Doubles]:
         """The rates and heights to draw: that band, as far as the first harmonics of every part reach."""
-        top_hz = (SHOWN_HARMONICS + 0.2) * _highest_order(bearings) * self.shaft_hz
+        top_hz = (SHOWN_HARMONICS + 0.2) * _highest_order(bearings) * self.speed.shaft_hz
         rates_hz = self.spectrum.rates_hz
         return rates_hz[rates_hz <= top_hz], self.spectrum.lines_db[self.band, rates_hz <= top_hz]
 
@@ -83,35 +88,57 @@ def find_damage(
 def diagnose(
     spectrum: EnvelopeSpectrum, rpm: float, bearings: Sequence[Bearing], least_db: float = FINDING_DB
 ) -> Diagnosis:
-    shaft_hz = _shaft_hz(spectrum, rpm / 60)
-    rows = [
-        (*row, part, bearing)
-        for bearing in bearings
-        for part, order in bearing.orders.items()
-        for row in _rows_of_lines(spectrum, shaft_hz, order, part, least_db)
-    ]
+    def rows_at(speed: Speed) -> list[tuple[float, float, int, Part, Bearing]]:
+        """The strongest comes first."""
+        rows = [
+            (*row, part, bearing)
+            for bearing in bearings
+            for part, order in bearing.orders.items()
+            for row in _rows_of_lines(spectrum, speed.shaft_hz, order, part, least_db)
+        ]
+        return sorted(rows, key=lambda row: -row[0])
+
+    rows = rows_at(speed := measure_speed(spectrum, rpm / 60))
+    if rows and speed.other_hz:
+        # A worn bearing often shows its cage's lines, which must not pass for a shaft at another speed.
+        _, rate_hz, _, part, struck = rows[0]
+        cage_hz = rate_hz * struck.orders["cage"] / struck.orders[part]
+        rows = rows_at(speed := measure_speed(spectrum, rpm / 60, cage_hz))
     if not rows:
-        return Diagnosis(spectrum, shaft_hz, None, int(spectrum.lines_db.max(axis=1).argmax()))
-    strength_db, rate_hz, band, part, _ = max(rows, key=lambda row: row[0])
+        return Diagnosis(spectrum, speed, None, int(spectrum.lines_db.max(axis=1).argmax()))
+    strength_db, rate_hz, band, part, struck = rows[0]
+    if not speed.confirmed and (speed.other_hz or not _shows_its_part(spectrum, band, rate_hz, part, struck)):
+        return Diagnosis(spectrum, speed, None, band, rate_hz)
     same = [(p, bearing.name) for _, hz, _, p, bearing in rows if abs(hz / rate_hz - 1) < SLIP / 4]
     if any(other != part for other, _ in same):  # the rate fits two parts, so either would be a guess
-        return Diagnosis(spectrum, shaft_hz, None, band)
+        return Diagnosis(spectrum, speed, None, band)
     finding = BearingFinding(
         part=part,
         bearing=" or ".join(dict.fromkeys(name for _, name in same)),
         rate_hz=round(rate_hz, 2),
-        order=round(rate_hz / shaft_hz, 3),
+        order=round(rate_hz / speed.shaft_hz, 3),
         strength_db=round(strength_db, 1),
     )
-    return Diagnosis(spectrum, shaft_hz, finding, band)
+    return Diagnosis(spectrum, speed, finding, band)
 
 
-def _shaft_hz(spectrum: EnvelopeSpectrum, given_hz: float) -> float:
-    rates_hz = given_hz * (1 + SPEED_ERROR * _STEPS)
-    heights_db = spectrum.at(np.outer(HARMONICS, rates_hz)).mean(axis=1).max(axis=0)
-    best = int(heights_db.argmax())
-    clear = heights_db[best] >= LINE_DB + DOUBT_DB / spectrum.frames and 0 < best < len(rates_hz) - 1
-    return float(rates_hz[best]) if clear else given_hz
+def _shows_its_part(
+    spectrum: EnvelopeSpectrum, band: int, rate_hz: float, part: Part, bearing: Bearing
+) -> bool:
+    """Whether the row shows which part it is without the shaft's lines, so that a wrong speed cannot mislead.
+
+    Damage that turns passes in and out of the load, which puts a sideband on each side of its lines.
+    Only the outer race stands still and has none. The sidebands of a ball are at the cage's rate.
+    """
+
+    def has_sidebands(of: Part) -> bool:
+        turn_hz = rate_hz / bearing.orders[of] * (bearing.orders["cage"] if of == "ball" else 1)
+        sides_db = spectrum.at(np.add.outer(HARMONICS[:3] * rate_hz, [-turn_hz, turn_hz]))[band]
+        return bool(np.median(sides_db) >= LINE_DB)
+
+    if part == "outer-race":
+        return not (has_sidebands("inner-race") or has_sidebands("ball"))
+    return part != "cage" and has_sidebands(part)
 
 
 def _rows_of_lines(
@@ -125,26 +152,13 @@ def _rows_of_lines(
     heights_db = np.maximum(lines_db.mean(axis=1), lines_db[:, :3].mean(axis=1) - LINE_DB)
     found = heights_db >= least_db + DOUBT_DB / spectrum.frames
     found &= lines_db[:, :3].min(axis=1) >= LINE_DB
-    for band, step in np.argwhere(found[:, 1:-1] & (np.diff(np.sign(np.diff(heights_db))) < 0)).tolist():
-        rate_hz, height_db = float(rates_hz[step + 1]), float(heights_db[band, step + 1])
-        of_shaft = _off_multiple(rate_hz, shaft_hz) <= max(abs(rate_hz - expected_hz), 0.003 * rate_hz)
-        of_mains = _off_multiple(rate_hz, MAINS_HZ).min() <= 0.002 * rate_hz
-        if not (of_shaft or of_mains or _is_harmonic(spectrum, band, rate_hz, height_db, part)):
+    for band, step in np.argwhere(found & peaks(heights_db)).tolist():
+        rate_hz, height_db = float(rates_hz[step]), float(heights_db[band, step])
+        of_shaft = off_multiple(rate_hz, shaft_hz) <= max(abs(rate_hz - expected_hz), SAME_RATE * rate_hz)
+        # A ball strikes twice in each of its turns, and the two strikes differ.
+        divisors = (3, 4, 5) if part == "ball" else (2, 3, 4, 5)
+        if not (of_shaft or is_mains(rate_hz) or is_harmonic(spectrum, band, rate_hz, height_db, divisors)):
             yield height_db, rate_hz, band
-
-
-def _off_multiple(rate_hz: float, base_hz: float | Doubles) -> Doubles:
-    return np.asarray(np.abs(rate_hz - np.rint(rate_hz / base_hz) * base_hz))
-
-
-def _is_harmonic(spectrum: EnvelopeSpectrum, band: int, rate_hz: float, height_db: float, part: Part) -> bool:
-    """Whether lines stand between its own, so that they all belong to something slower."""
-    # A ball strikes twice in each of its turns, and the two strikes differ.
-    for divisor in (3, 4, 5) if part == "ball" else (2, 3, 4, 5):
-        between = np.array([k for k in range(1, 3 * divisor) if k % divisor])
-        if np.median(spectrum.at(between * rate_hz / divisor)[band]) >= height_db / 2:
-            return True
-    return False
 
 
 def strongest_tone_hz(sound: Array, rate_hz: int, low_hz: float, high_hz: float) -> float | None:

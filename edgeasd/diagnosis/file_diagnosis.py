@@ -28,10 +28,21 @@ class FileDiagnosis:
 
     @property
     def message(self) -> str:
-        if not (finding := self.diagnosis.finding):
-            return "No finding: no clear row of lines stands at a rate of the bearing."
-        since = f", from {clock(self.from_s)} on" if self.from_s else ""
-        return f"It points to {finding.phrase}, {finding.strength_db:.0f} dB above the noise{since}."
+        speed, unnamed_hz = self.diagnosis.speed, self.diagnosis.unnamed_hz
+        if finding := self.diagnosis.finding:
+            since = f", from {clock(self.from_s)} on" if self.from_s else ""
+            return f"It points to {finding.phrase}, {finding.strength_db:.0f} dB above the noise{since}."
+        if speed.other_hz:
+            return (
+                f"No finding: the sound suggests {60 * speed.other_hz:,.0f} rpm, "
+                f"not {60 * speed.shaft_hz:,.0f}. Measure the speed."
+            )
+        if unnamed_hz:
+            return (
+                f"No finding: something strikes {unnamed_hz:.1f} times a second, but the sound does not "
+                "confirm the speed, so the part cannot be told. Measure the speed."
+            )
+        return "No finding: no clear row of lines stands at a rate of the bearing."
 
 
 def diagnose_file(

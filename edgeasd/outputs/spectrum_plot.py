@@ -27,7 +27,7 @@ def spectrum_plot(diagnosis: Diagnosis, bearings: Sequence[Bearing]) -> str:
     for bearing in bearings:
         lines += [f"  {bearing.name}"] * (len(bearings) > 1)
         for part, order in bearing.orders.items():
-            rate_hz = order * diagnosis.shaft_hz
+            rate_hz = order * diagnosis.speed.shaft_hz
             marks = {round(h * rate_hz / top_hz * (COLUMNS - 1)) for h in range(1, SHOWN_HARMONICS + 1)}
             row = "".join("^" if column in marks else " " for column in range(COLUMNS))
             lines.append(f"{'':8}{row} {PART_NAMES[part]}, {rate_hz:.1f} Hz")

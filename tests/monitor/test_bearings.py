@@ -1,4 +1,6 @@
 import json
+import re
+from itertools import product
 
 import numpy as np
 import pytest
@@ -20,6 +22,12 @@ IMS = parse_bearing("16,0.331,2.815,15.17")
 
 def striking(rate_hz, seconds=3):
     return knocks(seconds, rate_hz) + room(seconds, below_db=0)
+
+
+def turning(shaft_hz, seconds=3):
+    """Noise from a shaft that rubs once a turn."""
+    turns = np.arange(round(seconds * 16_000)) / 16_000 * shaft_hz
+    return room(seconds, below_db=0, seed=7) * (turns % 1 < 0.15) * 2
 
 
 def part(sound, rpm=1800, bearings=(BEARING,)):
@@ -57,7 +65,34 @@ def test_a_config_may_name_bearings_in_any_of_its_ways():
 @settings(max_examples=20)
 @given(st.sampled_from(list(BEARING.orders)), st.floats(-0.012, 0.012), st.sampled_from([900, 1450, 2900]))
 def test_each_part_is_named_in_spite_of_slip(name, slip, rpm):
-    assert part(striking(BEARING.orders[name] * rpm / 60 * (1 + slip), 5), rpm) == name
+    sound = striking(BEARING.orders[name] * rpm / 60 * (1 + slip), 5) + turning(rpm / 60, 5)
+    assert part(sound, rpm) == name
+
+
+@pytest.mark.parametrize("shaft_is_heard", [True, False])
+@pytest.mark.parametrize("name", ["outer-race", "inner-race", "ball"])
+def test_a_wrong_speed_never_names_another_part(name, shaft_is_heard):
+    load_hz = 29 * {"outer-race": 0, "inner-race": 1, "ball": BEARING.orders["cage"]}[name]
+    load = 1 + 0.8 * np.cos(2 * np.pi * load_hz * np.arange(48_000) / 16_000)
+    sound = load * knocks(3, BEARING.orders[name] * 29) + room(3, below_db=0) + shaft_is_heard * turning(29)
+    assert part(sound, 1740) == name
+    # At these speeds one of its first harmonics stands at the rate of some part.
+    for harmonic, order in product((1, 2, 3), BEARING.orders.values()):
+        assert part(sound, 1740 * harmonic * BEARING.orders[name] / order) in (name, None)
+
+
+def test_the_message_gives_the_speed_that_the_sound_shows_or_says_that_it_shows_none(tmp_path):
+    soundfile.write(path := tmp_path / "a.wav", striking(3.585 * 29) + turning(29), 16_000)
+    assert re.search(r"suggests 1,7[34]\d rpm, not 1,670", diagnose_file(path, 1670, [BEARING]).message)
+    soundfile.write(path, striking(3.585 * 29), 16_000)
+    assert "does not confirm the speed" in diagnose_file(path, 1324, [BEARING]).message
+
+
+@pytest.mark.parametrize(
+    "name", ["6205.2RSR", "FAG 6205.2RSR.C3", "6205-2Z/C3", "W 6205", "E2.6205-2Z", "6205."]
+)
+def test_a_makers_prefix_and_suffix_are_ignored(name):
+    assert parse_bearing(name).orders == BEARING.orders
 
 
 def test_the_shaft_the_mains_and_beating_tones_are_no_bearing():
@@ -110,13 +145,18 @@ def test_real_race_faults_are_named_and_ball_faults_are_not_called_races(shared_
         finding = diagnose_file(path, int(rpm), [BEARING]).diagnosis.finding
         expected = {"IR": ["inner-race"], "OR": ["outer-race"], "B": ["ball", None]}[place]
         assert (finding and finding.part) in expected, path.name
+        for error in (0.76, 0.87, 0.92, 0.96, 1.04, 1.13, 1.5):
+            assert not diagnose_file(path, error * int(rpm), [BEARING]).diagnosis.finding, (path.name, error)
 
 
 def test_a_real_bearing_is_named_only_once_it_wears(shared_data):
-    sound, rate_hz = soundfile.read(shared_data / "wear/ims-bearing1.flac", 560 * 20_480, dtype="float32")
-    seconds = sound.reshape(560, -1)
+    sound, rate_hz = soundfile.read(shared_data / "wear/ims-bearing1.flac", 725 * 20_480, dtype="float32")
+    seconds = sound.reshape(725, -1)
     assert not any(find_damage(seconds[at : at + 5], rate_hz, 2000, [IMS]) for at in range(0, 520, 20))
     assert find_damage(seconds[545:550], rate_hz, 2000, [IMS]).part == "outer-race"
+    assert not any(find_damage(seconds[545:550], rate_hz, rpm, [IMS]) for rpm in (1590, 1690, 1920, 2080))
+    # By then the cage's lines stand too, and must not pass for a shaft at another speed.
+    assert find_damage(seconds[720:725], rate_hz, 2000, [IMS]).part == "outer-race"
 
 
 def test_real_healthy_machines_get_no_finding(shared_data):
