@@ -9,9 +9,27 @@ import pytest
 
 from tests.rig import PATIENCE_S, Process, until
 
-ENVIRONMENT = Path(__file__).parents[2] / ".venv-homeassistant"
+ROOT = Path(__file__).parents[2]
+ENVIRONMENT = ROOT / ".venv-homeassistant"
 PACKAGES = ["homeassistant==2026.12.4", "paho-mqtt", "aiohasupervisor"]
 PYTHON = "3.14"
+RABBITMQ = "rabbitmq-server=4.2"
+
+
+def install_from_conda_forge(folder, *packages):
+    conda = next(filter(None, map(shutil.which, ["micromamba", "mamba", "conda"])), None)
+    assert conda, f"micromamba or conda is needed to fetch {packages[0]}"
+    options = ["-q", "-y", "-p", folder, "--override-channels", "-c", "conda-forge"]
+    subprocess.run([conda, "create", *options, *packages], check=True)
+
+
+@pytest.fixture(scope="session")
+def rabbitmq_programs():
+    """From conda-forge, because Debian's package starts a service that listens on every address."""
+    folder = ROOT / ".venv-rabbitmq"
+    if not (folder / "bin/rabbitmq-server").exists():
+        install_from_conda_forge(folder, RABBITMQ)
+    return folder / "bin"
 
 
 @pytest.fixture(scope="session")
@@ -23,11 +41,8 @@ def home_assistant_python():
     shutil.rmtree(ENVIRONMENT, ignore_errors=True)
     if base := shutil.which(f"python{PYTHON}"):
         subprocess.run([base, "-m", "venv", ENVIRONMENT], check=True)
-    elif conda := next(filter(None, map(shutil.which, ["micromamba", "mamba", "conda"])), None):
-        options = ["-q", "-y", "-p", ENVIRONMENT, "--override-channels", "-c", "conda-forge"]
-        subprocess.run([conda, "create", *options, f"python={PYTHON}", "pip"], check=True)
     else:
-        pytest.fail(f"Home Assistant needs python{PYTHON} on the PATH, or micromamba or conda to fetch it")
+        install_from_conda_forge(ENVIRONMENT, f"python={PYTHON}", "pip")
     subprocess.run([python, "-I", "-m", "pip", "install", "-q", "--no-compile", *PACKAGES], check=True)
     stamp.write_text(" ".join(PACKAGES))
     return python

@@ -7,6 +7,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from urllib.parse import urlencode
 
+import pytest
 import yaml
 
 from tests.rig import free_port, program, until
@@ -85,3 +86,35 @@ def test_prometheus_fires_each_rule_and_answers_each_panel(mosquitto, tmp_path):
         )
         server.terminate()
         until(lambda: firing() == {("DashboardDown", None)}, firing)
+
+
+@pytest.mark.parametrize(
+    ("states", "fires"),
+    [
+        (["No verdict", "Listening"] * 8, True),
+        (["Starting", "Not reporting", "Microphone fault"] * 5, True),
+        (["No verdict", "Sounds normal"] * 8, False),
+        (["Starting"] + ["Not reporting"] * 15, False),
+    ],
+)
+def test_a_machine_that_is_not_judged_fires_one_alert_whichever_way_its_state_alternates(
+    states, fires, tmp_path
+):
+    """Each state lasts a minute. The rule is the shipped one, with its wait."""
+    series = [
+        {
+            "series": f'edgeasd_machine_info{{machine="fan", state="{state}"}}',
+            "values": " ".join("1" if each == state else "stale" for each in states),
+        }
+        for state in set(states)
+    ]
+    query = 'count by (machine) (ALERTS{alertname="EdgeasdNoVerdict", alertstate="firing"})'
+    check = {
+        "expr": query,
+        "eval_time": "14m",
+        "exp_samples": [{"labels": '{machine="fan"}', "value": 1}] * fires,
+    }
+    test = {"interval": "1m", "input_series": series, "promql_expr_test": [check]}
+    content = {"rule_files": [str(MONITORING / "prometheus-rules.yml")], "tests": [test]}
+    (tmp_path / "test.yml").write_text(yaml.safe_dump(content))
+    subprocess.run([program("promtool"), "test", "rules", tmp_path / "test.yml"], check=True)
