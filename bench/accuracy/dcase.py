@@ -20,10 +20,10 @@ from edgeasd.lab.figures import Row, Table
 from edgeasd.lab.metrics import estimate, trials
 from edgeasd.lab.pump import pump
 from edgeasd.model.calibration import calibrate
-from edgeasd.model.corrections.profile import fit_profile
 from edgeasd.model.examples import extract
-from edgeasd.model.model import Model, part_key
+from edgeasd.model.model import Model
 from edgeasd.model.modes.duty_cycle import fit_duty_cycle
+from edgeasd.model.normal_sound import with_corrections
 from edgeasd.model.pipeline import fit_stages
 from edgeasd.model.recipe import load_recipe
 from edgeasd.model.summary import Summary
@@ -38,14 +38,9 @@ CLIP_S = 10
 def fitted_model(recipe, train):
     """The model is put together by hand, because the other steps of training need sound."""
     calibration = calibrate(recipe, train, hold_out(recipe, train).raw)
-    parts = {
-        "profile": fit_profile(train[:2]),
-        "duty-cycle": fit_duty_cycle(train, [], calibration.scales[""].held_out, CLIP_S),
-    }
-    fitted = fit_stages(recipe, train) | {
-        part_key(name, calibration, ""): part for name, part in parts.items()
-    }
-    return Model(recipe, fitted, calibration, Summary.model_construct())
+    model = Model(recipe, fit_stages(recipe, train), calibration, Summary.model_construct())
+    cycle = fit_duty_cycle(train, [], calibration.scales[""].held_out, CLIP_S)
+    return with_corrections(model.with_parts({"duty-cycle": cycle}), train[:2])
 
 
 def modulation_view(name):

@@ -10,7 +10,7 @@ from edgeasd.diagnosis.observation import Observation
 from edgeasd.events.explanation import BandChange, Explanation
 from edgeasd.features.common import BANDS
 from edgeasd.features.wideband import TREBLE_EDGES_HZ
-from edgeasd.model.model import SURE_GAIN_DB, Verdict
+from edgeasd.model.model import LEVEL_DB, Verdict
 from edgeasd.wording import listed
 
 MOST_BANDS = 3
@@ -28,16 +28,17 @@ _EDGES_HZ = np.append((BANDS.corners_hz[:-2] + BANDS.corners_hz[1:-1]) / 2, TREB
 
 def _excused_db(verdict: Verdict) -> float:
     """A gain that was undone and is surely no part of a fault: a fall, or one that a user called normal."""
-    accepted = abs(verdict.comparison.excess_db) < SURE_GAIN_DB <= abs(verdict.undone_db)
-    return verdict.undone_db if accepted or verdict.undone_db <= -SURE_GAIN_DB else 0.0
+    accepted = abs(verdict.match.excess_db) < LEVEL_DB <= abs(verdict.undone_db)
+    return verdict.undone_db if accepted or verdict.undone_db <= -LEVEL_DB else 0.0
 
 
 def average(windows: Sequence[Observation], gain_db: float) -> tuple[Array, Array]:
     """Each band's change from normal sound, and how much that band normally varies."""
     change_db = np.median(
-        [seen.verdict.change_db - (_excused_db(seen.verdict) or gain_db) for seen in windows], axis=0
+        [seen.verdict.comparison.change_db - (_excused_db(seen.verdict) or gain_db) for seen in windows],
+        axis=0,
     )
-    spread_db = np.mean([seen.verdict.spread_db for seen in windows], axis=0)
+    spread_db = np.mean([seen.verdict.comparison.spread_db for seen in windows], axis=0)
     return np.where(np.isfinite(spread_db), change_db, 0), np.hypot(spread_db, LEAST_SPREAD_DB)
 
 

@@ -5,7 +5,7 @@ import numpy as np
 from edgeasd.audio.window import RATE_HZ, Array, Window
 from edgeasd.features.common import BANDS
 from edgeasd.features.rhythm import CARRIERS, EDGES_HZ, edge_index, envelope_lines
-from edgeasd.model.corrections.profile import Comparison
+from edgeasd.model.corrections.references import Comparison
 
 NEW_DB = 5.0
 """A line must be this far above the strongest that normal sound has near its rate."""
@@ -32,7 +32,9 @@ def new_knock_hz(window: Window, comparison: Comparison, gain_db: float) -> floa
     if not _slow_knock_hz(window, comparison.rhythm_db):
         return None
     # A new tone that beats with the machine's makes such lines too. A knock outlasts the loss of a tone.
-    return _slow_knock_hz(_without_tone(window, int(comparison.change_db.argmax())), comparison.rhythm_db)
+    return _slow_knock_hz(
+        _without_tone(window, int(comparison.change_db[: BANDS.bands].argmax())), comparison.rhythm_db
+    )
 
 
 def _without_tone(window: Window, band: int) -> Window:

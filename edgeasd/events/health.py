@@ -24,7 +24,7 @@ class Trend(Record):
     per_day: float | None = None
     """How fast the score has lately been rising, or falling if negative. Null while it holds steady."""
     rising: bool
-    """It has come at least 40% of the way from training to the threshold."""
+    """It has come at least 40% of the way from training to the threshold, and is not falling."""
     message: str
 
 
@@ -89,7 +89,7 @@ class HealthEvent(Event):
     state: HealthState
     """`starting` lasts until sound arrives. `relearning` monitors with the old model meanwhile."""
     ok: bool
-    """True only while it hears the machine, judges it, is not muted and has no open alert."""
+    """True only while it hears the machine, is not muted, has no open alert and the last window was well."""
     message: str
     """One sentence for a person."""
     alerts: list[OpenAlert]

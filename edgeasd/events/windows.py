@@ -1,10 +1,13 @@
 """The window event: one for each window that is scored."""
 
-from typing import Literal
+from typing import Literal, get_args
 
 from edgeasd.events.base import Event
 
-Condition = Literal["normal", "anomaly", "level", "stopped", "off", "speed", "noise", "bandwidth"]
+Condition = Literal[
+    "microphone", "stopped", "anomaly", "level", "speed", "bandwidth", "noise", "off", "normal"
+]
+BY_URGENCY: tuple[Condition, ...] = get_args(Condition)
 
 
 class WindowEvent(Event):
@@ -22,7 +25,9 @@ class WindowEvent(Event):
     anomalous: bool
     """The score is over the threshold, and not because the machine has stopped."""
     condition: Condition = "normal"
-    """The kind of alert that this window would lead to, if it lasted. `off` is a normal pause."""
+    """The most urgent of `conditions`, or `normal` if there is none."""
+    conditions: list[Condition] = []  # noqa: RUF012 - pydantic copies it
+    """The kinds of alert that this window would lead to if it lasted, most urgent first. `off` is a pause."""
     level_dbfs: float
     detectors: dict[str, float]
     """Each detector's score, in the same units."""

@@ -60,6 +60,9 @@ class Wideband(Feature):
         return louder
 
 
+WIDEBAND = Wideband()
+
+
 @lru_cache(maxsize=8)
 def _treble_analyser(rate_hz: int) -> Analyser | None:
     edges_hz = TREBLE_EDGES_HZ[: np.searchsorted(TREBLE_EDGES_HZ, _PASSBAND * rate_hz / 2)]

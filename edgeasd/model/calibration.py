@@ -40,7 +40,7 @@ class Scale(Spec):
     rate: float
     """The share of normal windows expected over the threshold, from the tail of their scores."""
     held_out: list[float]
-    """Their scores, in the order heard. Empty in a model of format 1."""
+    """Their scores, in the order heard."""
 
 
 class Calibration(Spec):

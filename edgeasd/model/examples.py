@@ -8,17 +8,19 @@ import numpy as np
 
 from edgeasd.audio.window import Array, Window
 from edgeasd.features.base import Feature
-from edgeasd.features.common import BANDS, ENERGY
+from edgeasd.features.common import BANDS
 from edgeasd.microphones.beamformer import Steered
 
 MONO = -1
+
+Features = Mapping[Feature, Array]
 
 
 @dataclass(frozen=True, eq=False)
 class Example:
     """Features are keyed by spec, so one example can serve several recipes."""
 
-    features: Mapping[Feature, Array]
+    features: Features
     recording: str = ""
     offset_s: float = 0.0
     level_dbfs: float = 0.0
@@ -37,6 +39,8 @@ class Example:
     channel: int = MONO
     edge_db: float = 0.0
     """The level of its first or last moment, whichever is quieter, against its median level."""
+    hiss: bool = False
+    """Training found nothing in it but a sound card's own noise."""
     synthetic: bool = False
     """Its fault was added to the normal window at `position`, to find what the model would catch."""
     added_db: float = 0.0
@@ -78,11 +82,6 @@ def extract(window: Window, specs: Iterable[Feature], machine: str = "", label: 
 
 def stacked(examples: Sequence[Example], spec: Feature) -> Array:
     return np.stack([example.features[spec] for example in examples])
-
-
-def typical_example(examples: Sequence[Example]) -> Example:
-    energies = stacked(examples, ENERGY)
-    return examples[int(np.abs(energies - np.median(energies, axis=0)).mean(axis=1).argmin())]
 
 
 def by_machine(examples: Iterable[Example]) -> dict[str, list[Example]]:

@@ -1,8 +1,13 @@
-"""A trained model, and its verdict on a window."""
+"""A trained model, and the one way in which it judges a window.
+
+A window is scored as it was heard. If that score is raised, its bandwidth, speed and gain are undone in that
+order, whatever is no fault is excused against one reference window, and it is scored once more.
+"""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import count, takewhile
 
 import numpy as np
 
@@ -13,16 +18,15 @@ from edgeasd.detectors.base import Fitted
 from edgeasd.errors import EdgeasdError
 from edgeasd.features.base import Feature
 from edgeasd.features.common import RHYTHM
-from edgeasd.features.rhythm import CARRIERS, EDGES_HZ
-from edgeasd.features.wideband import TOPS_HZ
+from edgeasd.features.prominence import PROMINENCE
 from edgeasd.microphones.beamformer import Beamformer
 from edgeasd.microphones.surroundings import Surroundings
 from edgeasd.model.calibration import Calibration
-from edgeasd.model.corrections.accepted import AcceptedSound, load_sound
+from edgeasd.model.corrections import excuses
+from edgeasd.model.corrections.accepted import AcceptedSound
 from edgeasd.model.corrections.bandwidth import Bandwidth
-from edgeasd.model.corrections.operating_points import OperatingPoints
-from edgeasd.model.corrections.profile import Comparison, Profile
-from edgeasd.model.corrections.speed import BEYOND, Speeds, slowed
+from edgeasd.model.corrections.references import Comparison, Match, References
+from edgeasd.model.corrections.speed import BEYOND, SAME_SPEED, Speeds, slowed
 from edgeasd.model.examples import Example, extract
 from edgeasd.model.faults import FaultNamer
 from edgeasd.model.modes.duty_cycle import DutyCycle
@@ -31,11 +35,11 @@ from edgeasd.model.recipe import Recipe
 from edgeasd.model.summary import Summary
 
 TYPICAL = 1 / 3
-"""A score up to this stands as it is, whatever the gain."""
-LEAST_GAIN_DB, SURE_GAIN_DB = 0.5, 3.0
+"""A score up to this needs no correction."""
+LEVEL_DB = 3.0
+"""A change of gain from this size is reported, and is undone without further proof."""
 EXPLAINED = 0.7
-"""A gain between those two is undone only if the score then falls to this share."""
-_NO_RHYTHM = np.full(CARRIERS * (len(EDGES_HZ) - 1), -120, np.float32)
+"""A fault also makes a machine a little louder. So a smaller one must cut the score to this share."""
 
 
 @dataclass(frozen=True)
@@ -43,37 +47,28 @@ class Verdict:
     score: float
     """0 is typical normal sound, and 1 the default threshold."""
     detectors: dict[str, float]
+    by_time: Array | None
+    """From the highest-scoring detector that can tell: its evidence for equal slices of the window."""
+    example: Example
+    """What was judged: at the gain that was heard, and with all other corrections made."""
     comparison: Comparison
-    undone_db: float
-    """The change of gain that was taken out before scoring."""
     heard_hz: float
     """How much of `model.bandwidth.hz` the window holds. No band above it was judged."""
-    change_db: Array
-    spread_db: Array
-    """As in `comparison`, for all bands of `Wideband`. One that was not judged has an infinite spread."""
-    by_time: Array | None = None
-    """From the highest-scoring detector that can tell: its evidence for equal slices of the window."""
-    blend_db: float | None = None
-    """If it was judged between two learned operating points: how far it is from their blend."""
+    undone_db: float = 0.0
+    """The change of gain that was taken out before scoring."""
+    undone_speed: float = 1.0
+    """The ratio by which the sound was slowed before scoring. Its bands are too low by that ratio."""
     speed: float | None = None
     """As a share of the usual one; None if the machine's tones do not tell it."""
-    undone_speed: float = 1.0
-    """The ratio by which the sound was slowed before scoring, and its bands are therefore too low."""
     changing_speed: bool = False
     noise: bool = False
-    """Another microphone shows that all that is odd comes from the surroundings."""
+    """Whether another microphone shows that all that is odd comes from the surroundings."""
     drowned: bool = False
-    """And they are so loud that a fault would be missed."""
+    """Whether the surroundings are loud enough to hide a fault."""
 
-
-def _explains_better(undone: Verdict, verdict: Verdict) -> bool:
-    """A fault's tone can look like one of the machine's, moved. A true speed makes all bands fit."""
-    if verdict.blend_db:  # the closer account of the sound, which then hides less
-        return undone.comparison.misfit_db < verdict.blend_db
-    closer = undone.comparison.misfit_db / max(verdict.comparison.misfit_db, 1e-6)
-    return (undone.score < EXPLAINED * verdict.score and closer < 1) or (
-        undone.score < verdict.score and closer < EXPLAINED
-    )
+    @property
+    def match(self) -> Match:
+        return self.comparison.match
 
 
 def part_key(part: str, calibration: Calibration, machine: str) -> str:
@@ -91,56 +86,50 @@ class Model:
     summary: Summary
     machine: str = ""
 
+    def _part(self, name: str) -> Fitted:
+        return self.states.get(part_key(name, self.calibration, self.machine), Fitted())
+
+    def with_parts(self, parts: Mapping[str, Fitted]) -> "Model":
+        """With these parts, by name, for its machine."""
+        keyed = {part_key(name, self.calibration, self.machine): part for name, part in parts.items()}
+        return replace(self, states={**self.states, **keyed})
+
     @cached_property
     def _pipeline(self) -> Pipeline:
         return Pipeline(self.recipe, self.states, self.machine)
 
     @cached_property
-    def _specs(self) -> list[Feature]:
-        return self.recipe.specs()
+    def _accepted(self) -> list[AcceptedSound]:
+        parts = takewhile(lambda part: part.arrays, (self._part(f"sound{index}-") for index in count()))
+        return [AcceptedSound(part, self.recipe.judged_specs()) for part in parts]
 
     @cached_property
-    def _scored_specs(self) -> list[Feature]:
-        return [spec for spec in self._specs if spec != RHYTHM or spec in self.recipe.features.values()]
-
-    @cached_property
-    def profile(self) -> Profile:
-        return Profile(self.states[part_key("profile", self.calibration, self.machine)])
+    def references(self) -> References:
+        gains_db = np.asarray(self._part("accepted").arrays.get("gains_db", ())).tolist()
+        return References(self._part("references"), self.recipe.judged_specs(), self._accepted, gains_db)
 
     @cached_property
     def bandwidth(self) -> Bandwidth:
-        return Bandwidth(self.recipe, self.states.get(part_key("bandwidth", self.calibration, self.machine)))
-
-    @cached_property
-    def duty_cycle(self) -> DutyCycle:
-        return DutyCycle(self.states[part_key("duty-cycle", self.calibration, self.machine)])
+        return Bandwidth(self._part("bandwidth"), self.references)
 
     @cached_property
     def speeds(self) -> Speeds:
-        return Speeds(self.states.get(part_key("speeds", self.calibration, self.machine)))
-
-    @cached_property
-    def _points(self) -> OperatingPoints:
-        return OperatingPoints(
-            self.states.get(part_key("points", self.calibration, self.machine)), self.recipe.specs()
+        return Speeds(
+            self._part("speeds"), np.asarray(self._part("accepted").arrays.get("speeds", ())).tolist()
         )
 
     @cached_property
-    def _accepted(self) -> list[AcceptedSound]:
-        prefix = part_key("accepted", self.calibration, self.machine) + "-"
-        return [load_sound(f, self._specs) for key, f in self.states.items() if key.startswith(prefix)]
+    def duty_cycle(self) -> DutyCycle:
+        return DutyCycle(self._part("duty-cycle"))
 
     @cached_property
     def beamformer(self) -> Beamformer:
         """Only if it has a `layout`."""
-        return Beamformer.from_arrays(
-            self.states[part_key("beamformer", self.calibration, self.machine)].arrays
-        )
+        return Beamformer.from_arrays(self._part("beamformer").arrays)
 
     @cached_property
     def _surroundings(self) -> Surroundings:
-        state = self.states[part_key("surroundings", self.calibration, self.machine)]
-        return Surroundings(state, self.beamformer)
+        return Surroundings(self._part("surroundings"), self.beamformer)
 
     @cached_property
     def faults(self) -> FaultNamer:
@@ -166,98 +155,106 @@ class Model:
         return Framing(self.recipe.window_s, hop_s, channel, self.channel, extra, tail_s)
 
     def listen(self, window: Window) -> Window:
-        """What is scored: an array's beam, less what a reference explains. It can bring a fault to light."""
+        """The sound that is scored: an array's beam, less what a reference microphone explains."""
         return self.beamformer(window) if self.layout else window
 
     def extract(self, window: Window) -> Example:
         return extract(self.listen(window), self.recipe.specs(), self.machine)
 
-    def score_window(self, window: Window) -> tuple[Example, Verdict]:
-        """The one way to score a window, and a pure function of it. Gives the example that was scored."""
-        window = self.listen(window)
-        example = self._for_scoring(window)
-        verdict = self.judge(example)
-        if verdict.score > TYPICAL and self.speeds.changes_in(window):
-            verdict = replace(verdict, changing_speed=True)
-        if not (speed := self.speeds.of(example)):
-            return example, verdict
-        example, changes = replace(example, speed=speed), self.speeds.changes(speed)
-        # Where several operating points show one speed, the peaks are resonances and tell nothing.
-        unknown = self._points and self.speeds.highest / self.speeds.lowest < BEYOND
-        # A speed that the model has not heard counts only once undoing it has borne it out.
-        if not unknown and self.speeds.was_learned(speed):
-            verdict = replace(verdict, speed=speed)
-        for ratio in changes:
-            if verdict.noise or (verdict.score <= TYPICAL and not verdict.blend_db):
-                break
-            undone = replace(example, features=self._for_scoring(slowed(window, ratio)).features)
-            if _explains_better(other := self.judge(undone), verdict):
-                example, heard_hz = undone, max(verdict.heard_hz, other.heard_hz)
-                verdict = replace(
-                    other,
-                    heard_hz=heard_hz,
-                    speed=speed,
-                    undone_speed=ratio,
-                    changing_speed=verdict.changing_speed,
-                )
-        return example, verdict
-
-    def _for_scoring(self, window: Window) -> Example:
-        """Only training reads the common `RHYTHM`, which would take a tenth of the time."""
-        example = extract(window, self._scored_specs, self.machine)
-        return replace(example, features={RHYTHM: _NO_RHYTHM, **example.features})
-
-    def judge(self, example: Example) -> Verdict:
-        """The part of `hear` that needs no samples: all but undoing a change of speed."""
+    def judge(self, example: Example, window: Window | None = None) -> Verdict:
+        """A pure function. Without the example's `window`, a change of speed cannot be undone."""
         heard_hz = self.bandwidth.heard_hz(example)
-        verdict = self._at_best_gain(example, heard_hz)
-        room = self.duty_cycle.refilled(example, self._specs) if verdict.score > TYPICAL else None
-        if room and (refilled := self._at_best_gain(room, heard_hz)).score < verdict.score:
-            # The explanation, and whether anything has grown, stay those of the sound itself.
-            verdict, example = replace(verdict, score=refilled.score, detectors=refilled.detectors), room
-        moved = self._points.at_nearest(example) if verdict.score > TYPICAL else None
-        if moved and (between := self._at_best_gain(moved[0], heard_hz)).score < verdict.score:
-            verdict, example = replace(between, blend_db=moved[1]), moved[0]
-        for sound in self._accepted:
-            rest = sound.removed_from(example) if verdict.score > 0 else None
-            if rest and (without := self._at_best_gain(rest, heard_hz)).score < verdict.score:
-                rhythm_db = np.maximum(without.comparison.rhythm_db, sound.rhythm_db)
-                verdict = replace(without, comparison=replace(without.comparison, rhythm_db=rhythm_db))
-                example = rest
+        shift = self.speeds.measure(example.features.get(PROMINENCE), heard_hz)
+        match = self.references.match(example, heard_hz)
+        comparison = self.references.compare(example, match, heard_hz)
+        verdict = heard = Verdict(*self._scores(example), example, comparison, heard_hz)
+        if heard.score > TYPICAL or (self._accepted and heard.score > 0):
+            moved = window and shift and heard.score > TYPICAL and abs(shift.ratio - 1) > SAME_SPEED
+            slower = self._slowed(heard, window, shift.ratio) if moved and window and shift else heard
+            verdict = self._corrected(heard, slower, sure=bool(slower is not heard and shift and shift.sure))
+        # A speed far from the learned ones counts only once undoing it has made the spectrum fit. And where
+        # two operating points show one speed, the peaks are resonances, which tell nothing.
+        near = (
+            shift
+            and 1 / BEYOND < shift.ratio < BEYOND
+            and (self.speeds.several or not self.references.blends)
+        )
+        if shift and (near or verdict.undone_speed != 1):
+            verdict = replace(verdict, speed=shift.speed, example=replace(verdict.example, speed=shift.speed))
+        if window and heard.score > TYPICAL and self.speeds.changes_in(window, heard_hz):
+            verdict = replace(verdict, changing_speed=True)
         if self.layout and example.directions is not None and (verdict.score > TYPICAL or verdict.undone_db):
             blame = self._surroundings.blame(example.directions)
-            return replace(verdict, noise=blame.noise, drowned=blame.drowned)
+            verdict = replace(verdict, noise=blame.noise, drowned=blame.drowned)
         return verdict
 
-    def _at_best_gain(self, example: Example, heard_hz: float) -> Verdict:
-        comparison = self.profile.compare(self.bandwidth.fill(example, heard_hz))
-        verdict = self._verdict(example, heard_hz, comparison, 0.0)
-        gain_db = comparison.gain_db
-        if verdict.score <= TYPICAL or abs(gain_db) < LEAST_GAIN_DB:
-            return verdict
-        if gain_db > 0 and comparison.misfit_db > self.profile.most_misfit_db:
-            return verdict
-        # The detectors hear loudness, which helps them. A mere change of gain is taken out here instead.
-        levelled = self._verdict(example, heard_hz, comparison, gain_db)
-        # A fault also makes the sound a little louder, and must not be let off for that.
-        share = 1 if abs(gain_db) >= SURE_GAIN_DB else EXPLAINED
-        return levelled if levelled.score < share * verdict.score else verdict
+    def _slowed(self, heard: Verdict, window: Window, ratio: float) -> Verdict:
+        """With a change of speed undone, if the whole spectrum then fits better. It is not scored yet."""
+        features = dict(self.extract_to_judge(slowed(window, ratio)).features)
+        for spec, value in heard.example.features.items():
+            if len(frames := features[spec]) != len(value):  # frames are spread over the window's own length
+                features[spec] = frames[np.linspace(0, len(frames) - 1, len(value)).round().astype(int)]
+        example, top_hz = replace(heard.example, features=features), heard.heard_hz / max(ratio, 1)
+        if (match := self.references.match(example, top_hz)).cost_db >= heard.match.cost_db:
+            return heard
+        comparison = self.references.compare(example, match, top_hz)
+        return replace(heard, example=example, comparison=comparison, undone_speed=ratio)
 
-    def _verdict(
-        self, example: Example, heard_hz: float, comparison: Comparison, undone_db: float
-    ) -> Verdict:
-        if undone_db:
-            example = example.at_gain(-undone_db, self.recipe.window_s)
-        example = self.bandwidth.fill(example, heard_hz)
+    def _corrected(self, heard: Verdict, slower: Verdict, sure: bool) -> Verdict:
+        """Undo the gain, excuse what is no fault, and score what is left. `sure` is about the speed."""
+        match, top_hz, window_s = (
+            slower.match,
+            heard.heard_hz / max(slower.undone_speed, 1),
+            self.recipe.window_s,
+        )
+        example = slower.example.at_gain(-match.gain_db, window_s)
+        reference = self.references.features(match.alike[0])
+        sounds = {each: each.excuse(example, reference, slower.undone_speed) for each in self._accepted}
+        found = list(filter(None, sounds.values()))
+        if heard.score <= TYPICAL and not found:
+            return heard
+        if self.bandwidth.must_fill(example, top_hz):
+            found.append(excuses.missing_bands(reference, top_hz))
+        if match.toward:
+            found.append(
+                excuses.between(reference, self.references.features(match.toward[0]), match.toward[1])
+            )
+        if self.duty_cycle.pauses and self.duty_cycle.phase(Example(reference)).off:
+            found.append(excuses.quieter_room(example, reference))
+        if found:
+            example = excuses.excused(example, reference, found)
+            as_loud = example.at_gain(match.gain_db, window_s)
+            comparison = self.references.compare(as_loud, match, top_hz, list(filter(sounds.get, sounds)))
+            slower = replace(slower, example=as_loud, comparison=comparison)
+        # The detectors hear loudness, which helps them. So a rise stays in if it is part of a new sound.
+        undone_db = match.gain_db if match.gain_db < 0 or slower.comparison.same_shape else 0.0
+        if slower is heard and abs(undone_db) < 0.5:
+            return heard
+        score, detectors, by_time = self._scores(example if undone_db else slower.example)
+        if not (sure or found or abs(undone_db) >= LEVEL_DB or score < EXPLAINED * heard.score):
+            return heard
+        if score >= heard.score:  # a correction that is true but imperfect must not make a window odd
+            return slower
+        return replace(slower, score=score, detectors=detectors, by_time=by_time, undone_db=undone_db)
+
+    @cached_property
+    def _scored_specs(self) -> list[Feature]:
+        """No detector reads the common `RHYTHM`, which would take a tenth of the time."""
+        return [
+            spec for spec in self.recipe.specs() if spec != RHYTHM or spec in self.recipe.features.values()
+        ]
+
+    def extract_to_judge(self, window: Window) -> Example:
+        """Of what `listen` gave."""
+        example = extract(window, self._scored_specs, self.machine)
+        return replace(example, features={RHYTHM: self._no_rhythm, **example.features})
+
+    @cached_property
+    def _no_rhythm(self) -> Array:
+        return np.full_like(self.references.features(0)[RHYTHM], -120)
+
+    def _scores(self, example: Example) -> tuple[float, dict[str, float], Array | None]:
         scores = self._pipeline.scores(example)
         fused, detectors = self.calibration.apply(self.recipe, scores, self.machine)
-        ranked = sorted(detectors, key=lambda name: -detectors[name])
-        by_time = next((scores[name].by_time for name in ranked if scores[name].by_time is not None), None)
-        # An allowance brings a score toward typical sound, and never past it.
-        score = max(fused - self.profile.allowance(example), min(fused, fused / 100))
-        treble = self.bandwidth.treble(example, heard_hz)
-        judged = np.count_nonzero(heard_hz >= TOPS_HZ)
-        change_db, spread_db = np.zeros(len(TOPS_HZ), np.float32), np.full(len(TOPS_HZ), np.inf, np.float32)
-        change_db[:judged] = np.append(comparison.change_db, treble.change_db + undone_db)[:judged]
-        spread_db[:judged] = np.append(comparison.spread_db, treble.spread_db)[:judged]
-        return Verdict(score, detectors, comparison, undone_db, heard_hz, change_db, spread_db, by_time)
+        timed = [name for name, score in scores.items() if score.by_time is not None]
+        return fused, detectors, scores[max(timed, key=detectors.__getitem__)].by_time if timed else None

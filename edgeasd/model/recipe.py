@@ -110,10 +110,14 @@ class Recipe(Spec):
                 shapes[name] = stage.gives
         return self
 
+    def judged_specs(self) -> list[Feature]:
+        """The features that a window's verdict depends on, each once, in a fixed order."""
+        return list(dict.fromkeys([*self.features.values(), *COMMON_FEATURES]))
+
     def specs(self) -> list[Feature]:
         """Every feature that a model of this recipe needs of a window, each once, in a fixed order."""
         for_faults = self.faults.specs() if self.faults else ()
-        return list(dict.fromkeys([*self.features.values(), *COMMON_FEATURES, *for_faults]))
+        return list(dict.fromkeys([*self.judged_specs(), *for_faults]))
 
 
 def check_trainable(recipe: Recipe) -> None:

@@ -29,16 +29,15 @@ from edgeasd.kernels import beam
 from edgeasd.microphones.aiming import Aiming
 from edgeasd.microphones.beamformer import DIRECTIONS
 from edgeasd.model.calibration import Calibration
-from edgeasd.model.examples import Example, by_machine
-from edgeasd.model.model import Model, part_key
-from edgeasd.model.modes.duty_cycle import fit_duty_cycle
+from edgeasd.model.examples import Example
+from edgeasd.model.migrations import FORMAT, upgrade_manifest, upgrade_model
+from edgeasd.model.model import Model
 from edgeasd.model.probe import drifted, probe
 from edgeasd.model.recipe import Recipe
 from edgeasd.model.summary import Summary
 from edgeasd.spec import Spec
 from edgeasd.yamlfile import validate
 
-FORMAT = 2
 MANIFEST = "manifest.json"
 _OURS = re.compile(r"[\w-]+\.[0-9a-f]{16}\.(npz|onnx)(\.part)?")
 _COLUMNS = [field.name for field in fields(Example) if field.name not in ("features", "directions")]
@@ -192,11 +191,10 @@ def load_model(folder: Path) -> Model:
     """A model that has passed its checksums and its probe, with its kernels warm."""
     with verified(folder) as manifest:
         states = {name: _read_state(folder, files) for name, files in manifest.states.items()}
-        if manifest.format == 1:
-            states |= _duty_cycles(
-                manifest, read_examples(folder / manifest.baseline, manifest.recipe.specs())
-            )
-    model = Model(manifest.recipe, states, manifest.calibration, manifest.summary, manifest.machine)
+        model = Model(manifest.recipe, states, manifest.calibration, manifest.summary, manifest.machine)
+        if manifest.format < FORMAT:
+            examples = read_examples(folder / manifest.baseline, manifest.recipe.specs())
+            model = upgrade_model(model, manifest.format, examples)
     if model.layout:
         beam.warm_up()
     if kinds := drifted(model, manifest.probe):
@@ -205,16 +203,6 @@ def load_model(folder: Path) -> Model:
             f"trained the model (edgeasd {manifest.edgeasd}); reinstall edgeasd, or train the model again"
         )
     return model
-
-
-def _duty_cycles(manifest: Manifest, examples: Sequence[Example]) -> dict[str, Fitted]:
-    """What format 1 lacks, from its baseline. No score depends on it."""
-    return {
-        part_key("duty-cycle", manifest.calibration, machine): fit_duty_cycle(
-            [e for e in group if not e.pinned], [e for e in group if e.pinned], [], manifest.recipe.window_s
-        )
-        for machine, group in by_machine(example for example in examples if not example.label).items()
-    }
 
 
 @contextmanager
@@ -238,10 +226,7 @@ def verified(folder: Path) -> Iterator[Manifest]:
                 )
             if checksum != _checksum(body):
                 raise damaged(MANIFEST, "its checksum is wrong")
-            if body["format"] == 1:
-                for scale in body["calibration"]["scales"].values():
-                    del scale["pinned"]
-                    scale["held_out"] = []
+            upgrade_manifest(body)
             manifest = validate(Manifest, body, folder / MANIFEST)
             for name, expected in manifest.sha256.items():
                 if not (folder / name).exists():

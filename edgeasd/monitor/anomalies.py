@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from dataclasses import dataclass, field, replace
+from functools import partial
 from itertools import takewhile
 from statistics import median
 
@@ -9,12 +10,13 @@ from edgeasd.diagnosis.bearings import Shaft
 from edgeasd.diagnosis.explanation import describe, explain
 from edgeasd.diagnosis.shaft_clues import ShaftClues
 from edgeasd.events.alerts import AlertEvent
-from edgeasd.model.examples import Example
+from edgeasd.model.examples import Example, Features
 from edgeasd.model.model import Model
-from edgeasd.monitor.anomaly_evidence import FastEvidence, NewSound, SlowEvidence, Step
+from edgeasd.monitor.anomaly_evidence import FastEvidence, NewSound, SlowEvidence
+from edgeasd.monitor.conditions import Step
 from edgeasd.monitor.incidents import Incidents
 from edgeasd.monitor.memory import AlertSound, Memory, Nature
-from edgeasd.monitor.policy import CALM, CalmSpell, SlowTest
+from edgeasd.monitor.persistence import CALM, CalmSpell, SlowTest
 from edgeasd.monitor.settings import AlertSettings
 from edgeasd.monitor.sound_matching import apart_from, describe_further, explains, much_worse
 
@@ -35,9 +37,11 @@ _NAMED_WINDOWS = 5
 class _OpenAnomaly:
     """What is kept of an open alert only until a restart."""
 
+    calm_spell: CalmSpell
     examples: list[Example] = field(default_factory=list)
     """The windows that raised it. Later ones may hold another sound, which the user has not been shown."""
-    calm_spell: CalmSpell = field(default_factory=CalmSpell)
+    usual: Features = field(default_factory=dict)
+    """The normal sound that they were most like."""
     relief: float = 0.0
     """The slow test's evidence that a faint change is over."""
 
@@ -57,7 +61,8 @@ class Anomalies:
         self._incidents = incidents
         self._window_s = model.recipe.window_s
         self._sounds = memory.sounds
-        self._cases: dict[str, _OpenAnomaly] = defaultdict(_OpenAnomaly)
+        inherited = partial(CalmSpell, min(settings.clear_s, settings.persistence_s), settings.clear_s)
+        self._cases: dict[str, _OpenAnomaly] = defaultdict(lambda: _OpenAnomaly(inherited()))
         self._test = SlowTest(settings, model.duty_cycle.slow_test, memory.evidence)
         self._fast = FastEvidence(model.duty_cycle, settings, self._window_s, hop_s)
         self._slow = SlowEvidence(self._test, settings, self._window_s, hop_s)
@@ -68,14 +73,11 @@ class Anomalies:
         found = self._cases[id].examples if id in self._cases else []
         for earlier in takewhile(id.__ne__, self._cases):
             sound, theirs = self._sounds[earlier], self._cases[earlier].examples
-            if found and theirs and sound.modes and sound.nature != "faint":
-                mode = max(sound.modes, key=sound.modes.__getitem__)
-                found = apart_from(
-                    found, theirs, self._model.duty_cycle.typical(mode, self._model.recipe.specs())
-                )
+            if found and theirs and sound.nature != "faint":
+                found = apart_from(found, theirs, self._cases[earlier].usual)
         return list(found)
 
-    def step(self, step: Step) -> list[AlertEvent]:
+    def add_window(self, step: Step) -> list[AlertEvent]:
         if not step.phase.off and self._test.excess(step.score, step.phase.mode, step.step_s) > 0:
             self._clues.keep(step.seen.sound, step.rpm)
         if step.seen.sound:
@@ -137,7 +139,11 @@ class Anomalies:
             **last.where,
         )
         self._sounds[alert.id] = AlertSound(score=score, nature=nature)
-        self._cases[alert.id] = _OpenAnomaly([seen.example for seen in windows], CalmSpell(borne_out=True))
+        self._cases[alert.id] = _OpenAnomaly(
+            CalmSpell(self._settings.clear_s, self._settings.clear_s),
+            [seen.verdict.example for seen in windows],
+            self._model.references.features(last.seen.verdict.match.alike[0]),
+        )
         for step in found.steps:
             describe_further(self._sounds[alert.id], step.seen, step.phase)
         return [alert]
@@ -156,8 +162,8 @@ class Anomalies:
             case.relief = max(0.0, case.relief - counts * excess)
             return case.relief > 1
         calm = absent or (not step.odd if phase.off else step.score < CALM * self._settings.threshold)
-        return case.calm_spell.over(
-            calm and counts, step.odd and same_state and not absent, step.step_s, self._settings
+        return case.calm_spell.add_window(
+            calm and counts, step.odd and same_state and not absent, step.step_s
         )
 
     def _clear(self, alert: AlertEvent, step: Step) -> AlertEvent:

@@ -3,37 +3,14 @@
 from collections import defaultdict, deque
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any
 
 from edgeasd.diagnosis.explanation import average
-from edgeasd.diagnosis.observation import Observation
-from edgeasd.model.modes.duty_cycle import DutyCycle, Phase
+from edgeasd.model.modes.duty_cycle import DutyCycle
 from edgeasd.model.modes.steadiness import SPAN_S, has_steady_band, is_irregular
+from edgeasd.monitor.conditions import Step
 from edgeasd.monitor.memory import Nature
-from edgeasd.monitor.policy import CALM, SPARSE_SHARE, Persistence, SlowTest, is_brief
+from edgeasd.monitor.persistence import CALM, KEPT_WINDOWS, SPARSE_SHARE, Persistence, SlowTest, is_brief
 from edgeasd.monitor.settings import AlertSettings
-
-KEPT_WINDOWS = 60
-
-
-@dataclass(frozen=True)
-class Step:
-    """A window as the alert policy sees it."""
-
-    seen: Observation
-    phase: Phase
-    odd: bool
-    step_s: float
-    gain_db: float
-    """The change of gain that a `level` alert has reported."""
-    where: dict[str, Any]
-    """The fields that place an alert at this window."""
-    rpm: float | None
-    """What the plant says."""
-
-    @property
-    def score(self) -> float:
-        return self.seen.verdict.score
 
 
 @dataclass(frozen=True)
@@ -65,7 +42,9 @@ class FastEvidence:
         self._threshold = settings.threshold
         self._hop_s = hop_s
         self._needed = min(max(1, round(settings.persistence_s / hop_s)), KEPT_WINDOWS // 2)
-        self._running, self._paused = (_Run(Persistence(settings, window_s, hop_s)) for _ in range(2))
+        self._running, self._paused = (
+            _Run(Persistence(settings.persistence_s, window_s, hop_s)) for _ in range(2)
+        )
         self._recent = _kept()
 
     def add(self, step: Step, new: bool, reported: Sequence[Nature]) -> NewSound | None:
@@ -77,8 +56,8 @@ class FastEvidence:
         elif not any(each.phase.surely_running for each in self._running.odd):
             self._running.reset()  # it may have been a loud noise in this pause
         nearly = not step.odd and not off and step.score >= CALM * self._threshold
-        lasts = run.persistence.lasts(
-            new, None if step.phase.partial else step.seen.stretch, nearly, step.step_s
+        lasts = run.persistence.add_window(
+            new, step.step_s, None if step.phase.partial else step.seen.stretch, nearly
         )
         if new:
             run.odd.append(step)
@@ -102,12 +81,14 @@ class FastEvidence:
         if "steady" not in reported and (
             deviations.max() > 2 * deviations[:bands].max()
             or 2 * sum(bool(seen.knock_hz) for seen in windows) > len(windows)
-            or has_steady_band([seen.example for seen in windows], change_db[:bands], self._spans)
+            or has_steady_band([seen.verdict.example for seen in windows], change_db[:bands], self._spans)
         ):
             return "steady"
         # Once a sound has been irregular, it takes a longer spell to show that it no longer is.
         was = "irregular" in reported
-        examples = [step.seen.example for step in (list(self._recent)[-3 * self._needed :] if was else steps)]
+        examples = [
+            step.seen.verdict.example for step in (list(self._recent)[-3 * self._needed :] if was else steps)
+        ]
         irregular = is_irregular(examples, change_db[:bands], spread_db[:bands], self._spans, was)
         return "irregular" if irregular else "steady"
 
@@ -138,7 +119,7 @@ class SlowEvidence:
         if not test.sum(mode):
             behind.clear()
         behind.append(step)
-        if not test.lasts(step.score, mode, step.step_s) or known:
+        if not test.add_window(step.score, mode, step.step_s) or known:
             return None
         # A fault that comes and goes is about to raise an alarm, and needs no warning first.
         if len(behind) < self._sparse_windows and sum(each.odd for each in behind) >= SPARSE_SHARE * len(

@@ -23,20 +23,15 @@ class Incidents:
         self.open[alert.id] = alert
         return alert
 
-    def raise_once(self, kind: AlertKind, message: str, **details: Any) -> list[AlertEvent]:
-        """No event if an alert of this kind is open."""
-        return [] if self.of_kind(kind) else [self.raise_(kind, message, **details)]
-
     def clear(self, alert: AlertEvent, message: str, **details: Any) -> AlertEvent:
         del self.open[alert.id]
         same = {field: getattr(alert, field) for field in ("id", "kind", "severity", "follows")}
         return AlertEvent(name=self.name, status="cleared", message=message, **same, **details)
 
-    def clear_kind(self, kind: AlertKind, message: str, **details: Any) -> list[AlertEvent]:
-        return [self.clear(alert, message, **details) for alert in self.of_kind(kind)]
-
     def microphone(self, fault: str | None) -> list[AlertEvent]:
         """Report the microphone's fault, or with None that it works."""
+        alerts = self.of_kind("microphone")
         if fault:
-            return self.raise_once("microphone", f"The machine cannot be heard: {fault}.")
-        return self.clear_kind("microphone", "The microphone works again.")
+            return [] if alerts else [self.raise_("microphone", f"The machine cannot be heard: {fault}.")]
+        # One with a score was raised on the model's word, and only the model can end it.
+        return [self.clear(alert, "The microphone works again.") for alert in alerts if alert.score is None]

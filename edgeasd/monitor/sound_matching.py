@@ -1,14 +1,12 @@
 """Telling whether a window holds the sound of an open alert, or a different or much worse one."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Sequence
 
 import numpy as np
 
-from edgeasd.audio.window import Array
 from edgeasd.diagnosis.observation import Observation
-from edgeasd.features.base import Feature
-from edgeasd.model.examples import Example, stacked
+from edgeasd.model.corrections.excuses import any_difference, excused
+from edgeasd.model.examples import Example, Features, stacked
 from edgeasd.model.modes.duty_cycle import Phase
 from edgeasd.monitor.memory import AlertSound
 
@@ -40,10 +38,10 @@ def explains(sound: AlertSound, seen: Observation) -> bool:
         return False
     mean_db = np.array(sound.mean_db)
     own_spread_db = np.sqrt(np.maximum(sound.mean_square_db - mean_db**2, 0))
-    above_db = verdict.change_db - np.maximum(mean_db, 0)
+    above_db = verdict.comparison.change_db - np.maximum(mean_db, 0)
     # When the same sound grows, no band gains more than its strongest one does.
     above_db -= max(0.0, above_db[mean_db.argmax()])
-    spread_db = np.hypot(np.maximum(own_spread_db, verdict.spread_db), LEAST_SPREAD_DB)
+    spread_db = np.hypot(np.maximum(own_spread_db, verdict.comparison.spread_db), LEAST_SPREAD_DB)
     return bool((above_db / spread_db).max() < NEW_DEVIATIONS)
 
 
@@ -60,7 +58,7 @@ def describe_further(sound: AlertSound, seen: Observation, phase: Phase) -> None
     sound.modes[phase.mode] = sound.modes.get(phase.mode, 0) + 1
     if sound.windows >= DESCRIBED_WINDOWS:
         return
-    change_db = seen.verdict.change_db.astype(float)
+    change_db = seen.verdict.comparison.change_db.astype(float)
     if not sound.windows:
         sound.mean_db = sound.mean_square_db = [0.0] * len(change_db)
     sound.windows += 1
@@ -74,18 +72,10 @@ def describe_further(sound: AlertSound, seen: Observation, phase: Phase) -> None
         sound.score = max(sound.score, (sound.score + seen.verdict.score) / 2)
 
 
-def apart_from(
-    examples: Sequence[Example], other: Sequence[Example], normal: Mapping[Feature, Array]
-) -> list[Example]:
+def apart_from(examples: Sequence[Example], other: Sequence[Example], normal: Features) -> list[Example]:
     """`examples` without another sound that is in them: normal wherever they are as that sound left them."""
     shared = {}
     for spec, usual in normal.items():
         ours, theirs = stacked(examples, spec).mean(axis=0), stacked(other, spec).mean(axis=0)
-        shared[spec] = np.abs(ours - theirs) < np.abs(theirs - usual) / 2
-    return [
-        replace(
-            e,
-            features={spec: np.where(shared[spec], normal[spec], e.features[spec]) for spec in shared},
-        )
-        for e in examples
-    ]
+        shared[spec] = any_difference(np.abs(ours - theirs) < np.abs(theirs - usual) / 2)
+    return [excused(example, normal, [shared]) for example in examples]

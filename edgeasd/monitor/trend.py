@@ -44,11 +44,13 @@ class TrendWatch:
             return None
         score = median(self._recent) if self._count >= self._per_minute else minutes[-1]
         day, week, month = (hours[-1 - n] if len(hours) > n else None for n in (DAY_H, WEEK_H, MONTH_H))
-        per_day, rising = self._per_day(), score >= RISING * self._threshold
+        per_day, latest = self._per_day(), max([*self._recent][-3:], default=score)
+        raised = min(score, latest) >= RISING * self._threshold
+        rising = raised and (per_day or 0) >= 0
         message = "The score is close to what it was in training."
         if rising:
             message = f"The score has risen from 0 to {score:.2f}; the threshold is {self._threshold:.2f}."
-        if per_day and (rising or (per_day > 0 and score > MOVED)):
+        if per_day and (raised or (per_day > 0 and min(score, latest) > MOVED)):
             rate = f"{abs(per_day) / 24:.2f} an hour" if abs(per_day) >= 2.4 else f"{abs(per_day):.2g} a day"
             said = f"{message} It is" if rising else f"The score is {score:.2f}, and is"
             message = f"{said} {'rising' if per_day > 0 else 'falling'} by about {rate} of running."

@@ -1,4 +1,8 @@
-"""One verdict on a whole recording, from the verdicts on its windows."""
+"""One verdict on a whole recording.
+
+A file fails if it raises an alarm, or an alert about the sound or the speed. A clip is too short for an
+alert, so a file also fails on a condition that holds in most of it, or on scores too high for a healthy file.
+"""
 
 import math
 from array import array
@@ -12,16 +16,19 @@ import numpy as np
 from edgeasd.audio.files import TooShortError
 from edgeasd.diagnosis.bearings import Shaft
 from edgeasd.diagnosis.explanation import describe, explain
-from edgeasd.diagnosis.observation import Deafness, Observation
+from edgeasd.diagnosis.observation import Deafness
 from edgeasd.diagnosis.shaft_clues import ShaftClues
 from edgeasd.errors import EdgeasdError
+from edgeasd.events.alerts import AlertEvent
 from edgeasd.events.base import Record
 from edgeasd.events.explanation import Explanation
-from edgeasd.events.windows import WindowEvent
+from edgeasd.events.windows import BY_URGENCY, Condition
 from edgeasd.model.model import Model
-from edgeasd.monitor.monitor import LEVEL_ALARM_DB
+from edgeasd.monitor.conditions import Step
+from edgeasd.monitor.rules import RULES
 from edgeasd.monitor.settings import AlertSettings
-from edgeasd.wording import clock, counted, sentence
+from edgeasd.monitor.tracker import Report
+from edgeasd.wording import clock, counted, duration, sentence
 
 Outcome = Literal["pass", "fail", "unusable"]
 
@@ -34,7 +41,9 @@ MARGIN, LEAST_SINGLE = 1.15, 0.8
 the threshold of a short file is lowered to this margin over 99% of them, but no further than this."""
 SHORT_CLIP_S = 5.0
 """Up to this length, or that of a window, a file fails as soon as one window is over the threshold."""
-UNJUDGED = {
+REPORTED: tuple[Condition, ...] = ("stopped", "level", "speed")
+UNJUDGED: dict[Condition, str] = {
+    "microphone": "the microphone does not hear the room",
     "bandwidth": "it lacks high frequencies that the model learned from",
     "noise": "the surroundings drown the machine",
 }
@@ -45,6 +54,8 @@ class FileVerdict(Record):
     verdict: Outcome
     condition: str
     """What decided it: a window's `condition`, `microphone`, `short` or `unreadable`."""
+    conditions: list[Condition]
+    """All that was found to be wrong or unusual, most urgent first."""
     reason: str
     score: float | None
     """The highest of its windows' scores."""
@@ -93,36 +104,53 @@ class FileThreshold:
         return min((limit for k, score in ranked if score > (limit := self.at(length_s / k))), default=None)
 
 
-class FileJudge:
-    """Hears all that reading one file gave, in order."""
+def passed_over(windows: int) -> str:
+    heard = f"The machine was heard running in {counted(windows, 'window')}"
+    return f"{heard} that went unjudged, because the plant's log says that it was off."
 
-    def __init__(self, file: str, model: Model, threshold: FileThreshold, hop_s: float, shaft: Shaft) -> None:
+
+class FileJudge:
+    """Takes what the monitor made of one file's windows, in order."""
+
+    def __init__(
+        self,
+        file: str,
+        model: Model,
+        settings: AlertSettings,
+        threshold: FileThreshold,
+        hop_s: float,
+        shaft: Shaft,
+    ) -> None:
         self._file, self._model, self._threshold, self._shaft = file, model, threshold, shaft
-        self._hop_s, self._window_s = hop_s, model.recipe.window_s
+        self._settings, self._hop_s, self._window_s = settings, hop_s, model.recipe.window_s
         self._counts: Counter[str] = Counter()
-        self._worst: dict[str, Observation] = {}
-        self._rpm: dict[str, float | None] = {}
-        """By condition: the highest-scoring window, and the plant's speed during it."""
-        self._odd_scores, self._new_speeds = array("d"), array("d")
-        self._over = 0
+        self._worst: dict[str, Step] = {}
+        """The highest-scoring window of each condition, and under `normal` of all."""
+        self._alerts: dict[str, AlertEvent] = {}
+        """The most severe of each kind."""
+        self._odd_scores = array("d")
+        self._running = self._over = self._passed_over = 0
         self._end_s = 0.0
         self._trouble: tuple[str, str] | None = None
 
-    def add_window(self, seen: Observation, window: WindowEvent, rpm: float | None) -> None:
-        condition = window.condition
-        if condition == "speed":  # one window can misjudge the speed, so unless most agree its score decides
-            self._new_speeds.append(window.speed or 1)
-            condition = "anomaly" if window.score > window.threshold else "normal"
-        # A window that is normal in spite of a higher score than that is a start or a stop.
-        if condition in ("normal", "level") and self._threshold.single < window.score <= window.threshold:
-            condition = "anomaly"
-        self._counts[condition] += 1
-        self._over += window.score > self._threshold.single
-        self._end_s = window.offset_s + window.duration_s
-        if condition == "anomaly":
-            self._odd_scores.append(window.score)
-        if condition not in self._worst or window.score > self._worst[condition].verdict.score:
-            self._worst[condition], self._rpm[condition] = seen, rpm
+    def add_window(self, step: Step, alerts: Iterable[AlertEvent]) -> None:
+        found = {"normal", *(each for each, holds in step.findings.items() if holds)}
+        judged = "anomaly" in step.findings and not step.phase.off
+        # A start or a stop has no finding, and its high score is no evidence.
+        if step.odd or (judged and step.score > self._threshold.single):
+            found.add("anomaly")
+            self._odd_scores.append(step.score)
+        for condition in found:
+            self._counts[condition] += 1
+            if condition not in self._worst or step.score > self._worst[condition].score:
+                self._worst[condition] = step
+        for alert in alerts:
+            if alert.status == "raised" and (alert.kind not in self._alerts or alert.severity == "alarm"):
+                self._alerts[alert.kind] = alert
+        self._running += judged or step.phase.partial
+        self._over += step.score > self._threshold.single
+        self._passed_over += step.passed_over
+        self._end_s = step.seen.example.offset_s + self._window_s
 
     def miss(self, cause: Deafness | EdgeasdError) -> None:
         if isinstance(cause, EdgeasdError):
@@ -137,70 +165,78 @@ class FileJudge:
 
     def verdict(self) -> FileVerdict:
         length_s = min(self._running * self._window_s, self._end_s)
-        passed = self._threshold.exceeded(self._odd_scores, length_s)
-        outcome, condition, reason = self._decide(passed is not None)
-        highest = max(self._worst.values(), key=lambda seen: seen.verdict.score, default=None)
-        shown, why = highest if condition in ("normal", "speed") else self._worst.get(condition), None
-        if condition == "anomaly" and shown:
-            why, reason = self._why(shown)
+        exceeded = self._threshold.exceeded(self._odd_scores, length_s)
+        reports = {each: report for each in REPORTED if (report := self._report(each))}
+        why = None
+        if exceeded or "anomaly" in self._alerts:
+            why, reports["anomaly"] = self._anomaly()
+        outcome, condition, reason = self._decide(reports)
+        others = [report.message for each, report in reports.items() if each != condition]
+        if self._passed_over:
+            others.append(passed_over(self._passed_over))
+        highest, shown = self._worst.get("normal"), self._worst.get(condition)
         return FileVerdict(
             file=self._file,
             verdict=outcome,
             condition=condition,
-            reason=reason,
-            score=highest.verdict.score if highest else None,
-            threshold=(passed or self._threshold.at(length_s)) if highest else None,
-            offset_s=shown.example.offset_s if shown else None,
+            conditions=[each for each in BY_URGENCY if each in reports or self._is_unjudged(each)],
+            reason=" ".join([reason, *others]),
+            score=highest.score if highest else None,
+            threshold=(exceeded or self._limit(length_s, "anomaly" in reports)) if highest else None,
+            offset_s=shown.seen.example.offset_s if shown else None,
             duration_s=self._end_s,
-            windows=self._counts.total(),
+            windows=self._counts["normal"],
             windows_over=self._over,
             explanation=why,
         )
 
-    @property
-    def _running(self) -> int:
-        return sum(self._counts[condition] for condition in ("normal", "level", "anomaly"))
+    def _limit(self, length_s: float, alerted: bool) -> float:
+        return self._settings.threshold if alerted else self._threshold.at(length_s)
 
-    def _decide(self, abnormal: bool) -> tuple[Outcome, str, str]:
+    def _report(self, condition: Condition) -> Report | None:
+        """Its alert, or the one that it would raise if it lasted. One window can misjudge gain or speed."""
+        if alert := self._alerts.get(condition):
+            return Report(alert.message, alert.severity)
+        if self._counts[condition] > (condition != "stopped") * self._running / 2:
+            return RULES[condition].report(self._model, [self._worst[condition]])
+        return None
+
+    def _is_unjudged(self, condition: Condition) -> bool:
+        """Noise passes, and any long recording holds some."""
+        return condition in UNJUDGED and self._counts[condition] > self._running * (condition == "noise")
+
+    def _decide(self, reports: dict[Condition, Report]) -> tuple[Outcome, str, str]:
         """What is known to be wrong comes first, then what could not be judged."""
-        if 2 * len(self._new_speeds) > self._running:
-            speed = f"{np.median(self._new_speeds):.0%} of its usual speed"
-            return "fail", "speed", f"The machine runs at {speed}, which the model has not learned."
-        if abnormal:
-            return "fail", "anomaly", ""
-        if stopped := self._worst.get("stopped"):
-            quiet_db = stopped.verdict.comparison.quiet_db
-            quieter = f": it is {quiet_db:.0f} dB quieter than it ever was in training" * (quiet_db >= 1)
-            return "fail", "stopped", f"The machine is not running{self._share('stopped')}{quieter}."
-        level = ""
-        if 2 * self._counts["level"] > self._running:
-            gain_db = self._worst["level"].verdict.comparison.gain_db
-            way = "louder" if gain_db > 0 else "quieter"
-            level = f"The whole sound is {abs(gain_db):.0f} dB {way} than in training"
-            if abs(gain_db) >= LEVEL_ALARM_DB:
-                return "fail", "level", f"{level}: the machine or the microphone's gain has changed."
+        for condition in BY_URGENCY:
+            if (report := reports.get(condition)) and (condition != "level" or report.severity == "alarm"):
+                return "fail", condition, report.message
         if self._trouble:
             return "unusable", *self._trouble
-        for condition, cause in UNJUDGED.items():
-            # Noise passes, and any long recording holds some.
-            if self._counts[condition] > (self._running if condition == "noise" else 0):
-                return "unusable", condition, f"It cannot be judged{self._share(condition)}: {cause}."
+        for condition in filter(self._is_unjudged, UNJUDGED):
+            count, total = self._counts[condition], self._counts["normal"]
+            share = "" if count == total else f" in {count:,} of its {total:,} windows"
+            return "unusable", condition, f"It cannot be judged{share}: {UNJUDGED[condition]}."
         if not self._running:
             return "unusable", "off", "The machine is off throughout, so there is nothing to judge."
-        if level:
-            return "pass", "level", f"{level}, and otherwise normal."
+        if (running_s := self._running * self._hop_s) < min(self._settings.persistence_s, self._end_s / 3):
+            runs = f"The machine runs for at most {duration(running_s)} of {duration(self._end_s)}"
+            return "unusable", "off", f"{runs}, which is too little to judge."
+        if level := reports.get("level"):
+            return "pass", "level", level.message
         if odd := self._counts["anomaly"]:
             usual = f"{counted(odd, 'odd window')} in {self._running:,} is usual for a healthy machine."
             return "pass", "normal", f"It sounds normal: {usual}"
         return "pass", "normal", "It sounds normal."
 
-    def _share(self, condition: str) -> str:
-        count, total = self._counts[condition], self._counts.total()
-        return "" if count == total else f" in {count:,} of its {total:,} windows"
-
-    def _why(self, seen: Observation) -> tuple[Explanation, str]:
-        parts = ShaftClues(self._shaft)
-        parts.keep(seen.sound, self._rpm["anomaly"])
+    def _anomaly(self) -> tuple[Explanation | None, Report]:
+        """Of the worst window. A faint change has none that stands out, so its alert speaks for it."""
+        if not (worst := self._worst.get("anomaly")):
+            return self._alerts["anomaly"].explanation, Report(self._alerts["anomaly"].message)
+        seen, parts = worst.seen, ShaftClues(self._shaft)
+        parts.keep(seen.sound, worst.rpm)
         why = parts.added_to(explain([seen], self._window_s, 0.0), 1)
         change = describe(why, self._window_s, self._model.faults.name([seen.example]))
-        return why, f"It sounds wrong, worst at {clock(seen.example.offset_s)}: {change}."
+        speed = seen.verdict.undone_speed
+        also = f" It also runs {abs(speed - 1):.0%} {'faster' if speed > 1 else 'slower'}."
+        message = f"It sounds wrong, worst at {clock(seen.example.offset_s)}: {change}."
+        return why, Report(message + also * (abs(speed - 1) >= 0.01 and not worst.findings.get("speed")))

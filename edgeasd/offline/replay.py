@@ -42,6 +42,8 @@ class Tally:
     """Windows over the threshold, those of a stopped machine included."""
     conditions: Counter[Condition] = field(default_factory=Counter)
     deaf: int = 0
+    passed_over: int = 0
+    """Windows of the running machine that went unjudged, because the plant said that it was off."""
     raised: Counter[tuple[AlertKind, Severity]] = field(default_factory=Counter)
     still_open: dict[str, AlertEvent] = field(default_factory=dict)
     """By id."""
@@ -54,7 +56,7 @@ class Tally:
         if isinstance(event, WindowEvent):
             self.windows += 1
             self.over += event.score > event.threshold
-            self.conditions[event.condition] += 1
+            self.conditions.update(event.conditions or [event.condition])
         elif isinstance(event, AlertEvent) and event.status == "raised":
             self.raised[event.kind, event.severity] += 1
             self.still_open[event.id] = event
@@ -120,7 +122,9 @@ class Replay:
         runs = [(self.monitor(each), Tally(each)) for each in sensitivities]
         due_s = time.monotonic()
         for name, results in files:
-            judge = FileJudge(name, self.model, self._file_threshold, self.framing.step_s, self.shaft)
+            judge = FileJudge(
+                name, self.model, self.settings, self._file_threshold, self.framing.step_s, self.shaft
+            )
             for seen in results:
                 if not isinstance(seen, Observation):
                     judge.miss(seen)
@@ -134,11 +138,13 @@ class Replay:
                 for index, (monitor, tally) in enumerate(runs):
                     tally.deaf += isinstance(seen, Deafness)
                     tally.plant_problem = tally.plant_problem or monitor.plant_problem
-                    for event in monitor.step(seen, plant):
+                    events = monitor.step(seen, plant)
+                    tally.passed_over += bool(monitor.last and monitor.last.passed_over)
+                    for event in events:
                         tally.count(event)
                         if index == 0:
                             emit(event)
-                            if isinstance(event, WindowEvent) and isinstance(seen, Observation):
-                                judge.add_window(seen, event, plant.rpm)
+                    if index == 0 and monitor.last:
+                        judge.add_window(monitor.last, (e for e in events if isinstance(e, AlertEvent)))
             judged(judge.verdict())
         return [tally for _, tally in runs]

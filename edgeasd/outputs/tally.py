@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import PurePath
 
 from edgeasd.events.alerts import AlertKind, Severity
+from edgeasd.offline.file_verdict import passed_over
 from edgeasd.offline.replay import Tally
 from edgeasd.wording import clock, counted, table
 
@@ -17,6 +18,8 @@ def summary(tally: Tally) -> str:
     parts = [f"{counted(tally.windows, 'window')} scored, {tally.over:,} over the threshold."]
     if tally.deaf:
         parts.append(f"{counted(tally.deaf, 'window')} held no usable sound.")
+    if tally.passed_over:
+        parts.append(passed_over(tally.passed_over))
     parts.append(f"Alerts: {_alerts(tally.raised)}.")
     if tally.still_open:
         still_open = Counter((alert.kind, alert.severity) for alert in tally.still_open.values())

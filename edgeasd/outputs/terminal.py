@@ -12,7 +12,13 @@ from edgeasd.events.windows import WindowEvent
 from edgeasd.wording import clock
 
 BAR_CELLS = 20
-VERDICTS = {"off": "not running", "noise": "noise from the surroundings", "speed": "new speed"}
+VERDICTS = {
+    "anomaly": "anomalous",
+    "microphone": "no room heard",
+    "off": "not running",
+    "noise": "noise from the surroundings",
+    "speed": "new speed",
+}
 STYLES = {"bold": "1", "bold red": "1;31", "bold green": "1;32", "yellow": "33", "cyan": "36"}
 
 
@@ -79,7 +85,7 @@ class Terminal:
         half = BAR_CELLS // 2
         filled = round(min(max(event.score / event.threshold, 0), 2) * half)
         cells = "#" * filled + "." * (BAR_CELLS - filled)
-        verdict = "anomalous" if event.anomalous else VERDICTS.get(event.condition, event.condition)
+        verdict = ", ".join(VERDICTS.get(each, each) for each in event.conditions or [event.condition])
         self._print(
             f"{stamp}{cells[:half]}|{cells[half:]}  score {event.score:6.2f} / {event.threshold:.2f}"
             f"  {event.level_dbfs:6.1f} dBFS  {verdict}",

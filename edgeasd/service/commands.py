@@ -158,13 +158,13 @@ class Commands:
         if alert.kind in UNTEACHABLE:
             raise EdgeasdError(UNTEACHABLE[alert.kind])
         models.check_free()
-        if not (sound := self._recorder.sound_of(alert.id)):
+        if not self._recorder.sound_of(alert.id):
             raise EdgeasdError("the sound of that alert is no longer kept; use relearn if it is here to stay")
         effect = (
             "The model learns the sound of this alert as normal, so a fault that sounds the same will raise "
             "no alert. You can undo this."
         )
-        return Plan(effect, partial(models.retrain, job, sound))
+        return Plan(effect, partial(models.retrain, job))
 
     def _undo(self, start: str | None) -> Plan:
         models, version, job = self._models, self._version(), self._models.job
@@ -188,7 +188,7 @@ class Commands:
         for earlier in models.versions.behind():
             if (earlier.origin, earlier.normal) == (version.origin, rest):
                 return Plan(effect, partial(models.switch, earlier))
-        return Plan(effect, partial(models.retrain, undoing, self._recorder.sound_of(ids[0])))
+        return Plan(effect, partial(models.retrain, undoing))
 
     def _cancel_normal(self, ids: list[str]) -> None:
         self._models.cancel_job()
@@ -219,11 +219,15 @@ class Commands:
     def _relearn(self) -> Plan:
         models, heard_s = self._models, self._models.learner.counted_s if self._models.learner else 0
         models.check_free()
-        parts = [f"It learns afresh for {duration(models.learning_s)}, and all that it hears becomes normal."]
+        parts = [f"It learns afresh for {duration(models.learning_s)}, and what it hears becomes normal."]
         if heard_s:
             parts.append(f"The {duration(heard_s)} that it has learned so far will be thrown away.")
         if models.version:
-            parts.append("The present model monitors meanwhile.")
+            parts.append(
+                "The present model monitors meanwhile, and a sound that alerts and passes is left out."
+            )
+            if any(alert.severity == "alarm" for alert in self._announcer.incidents.of_kind("anomaly")):
+                parts.append("If the sound of the open alarm goes on, it asks before it learns that sound.")
             parts += ["The new one forgets the sounds that were called normal."] * bool(models.version.normal)
         return Plan(" ".join(parts), models.relearn, needs_consent=bool(heard_s))
 

@@ -55,7 +55,7 @@ class Daemon:
         incidents = self._announcer.incidents
         self._recorder = Recorder(folder, config.storage, config.alerts.persistence_s, incidents)
         self._monitor = LiveMonitor(folder.monitor, config, incidents, self._recorder)
-        self._models = ModelManager(folder, instance.model, config)
+        self._models = ModelManager(folder, instance.model, config, incidents, self._recorder.sound_of)
         self._commands = Commands(self._announcer, self._models, self._recorder, History(folder))
         self.audio = LiveAudio(config.audio)
         self.audio.check = self._faded_microphone
@@ -120,10 +120,10 @@ class Daemon:
         for window in self.audio.listen(wait_s):
             self._publish(self._monitor.judge(window, self._plant.state()))
             if self._models.learner:
-                self._models.learner.learn_from(window, self._monitor.unchanged)
+                self._models.learner.learn_from(window, self._monitor.unchanged, self._monitor.calm)
         if fault := self.audio.fault():
             self._publish(self._monitor.deaf(fault))
-        job = self._models.poll(self._announcer.incidents.open.values())
+        job = self._models.poll()
         self._follow_model(relearned=bool(job and job.kind == "learn"))
         self._end_mute()
         for request in self.requests.take():

@@ -39,6 +39,7 @@ class HealthReporter:
             self.models.revision,
             bool((trend := self.monitor.trend) and trend.rising),
             self._running(),
+            self.monitor.well,
             self.audio.faltering,
             self.audio.gaps,
         )
@@ -46,11 +47,11 @@ class HealthReporter:
     def event(self) -> HealthEvent:
         audio, models, alerts = self.audio, self.models, self.announcer.open_alerts()
         state, progress = self._state(), models.learner.progress() if models.learner else None
-        judging = state in ("monitoring", "relearning") and self.monitor.verdict and not audio.faltering
+        judging = state in ("monitoring", "relearning") and not audio.faltering
         return HealthEvent(
             name=self.context.name,
             state=state,
-            ok=bool(judging) and not alerts and not self._learning_failed(),
+            ok=judging and self.monitor.well and not alerts and not self._learning_failed(),
             message=self._message(state, progress),
             alerts=alerts,
             counters=Counters(
@@ -83,7 +84,9 @@ class HealthReporter:
 
     def _running(self) -> bool | None:
         verdict = None if self.offline else self.monitor.verdict
-        return verdict.condition not in ("off", "stopped") if verdict else None
+        if not verdict or verdict.condition == "microphone":
+            return None
+        return verdict.condition not in ("off", "stopped")
 
     def _learning_failed(self) -> str | None:
         return self.models.learner.refusal if self.models.learner else None
@@ -116,6 +119,8 @@ class HealthReporter:
             parts = [alerts[-1].message] + [f"{len(alerts)} alerts are open."] * (len(alerts) > 1)
         elif self.models.model:
             parts = ["No alert is open." if self.monitor.verdict else "Listening to the first window."]
+            if self.monitor.verdict and not self.monitor.well:
+                parts.append("The last window was abnormal, which raises an alert if it lasts.")
             if (trend := self.monitor.trend) and trend.rising:
                 parts.append(trend.message)
         if self._running() is False and not incidents.of_kind("stopped"):

@@ -15,7 +15,7 @@ from edgeasd.events.alerts import AlertEvent
 from edgeasd.events.base import Event
 from edgeasd.events.health import Trend
 from edgeasd.events.windows import WindowEvent
-from edgeasd.model.model import Model
+from edgeasd.model.model import TYPICAL, Model
 from edgeasd.monitor.incidents import Incidents
 from edgeasd.monitor.memory import Memory, Scores
 from edgeasd.monitor.monitor import Monitor
@@ -66,6 +66,17 @@ class LiveMonitor:
         return self._monitor.trend if self._monitor and self.verdict else None
 
     @property
+    def well(self) -> bool:
+        """The last window was judged, and shows nothing that would be an alarm if it lasted."""
+        return bool(self.verdict and self.verdict.condition not in ("microphone", "stopped", "anomaly"))
+
+    @property
+    def calm(self) -> bool:
+        """The last window is no evidence for any alert."""
+        last = self.verdict
+        return not last or last.condition == "off" or (not last.conditions and last.score < TYPICAL)
+
+    @property
     def unchanged(self) -> bool:
         """The last window was of the running machine, and neither it nor an open alert says otherwise."""
         return bool(self.verdict and self.verdict.condition == "normal") and not self._incidents.open
@@ -79,6 +90,8 @@ class LiveMonitor:
         memory = self._saved.memory
         if version.origin != old.origin:  # its scores cannot be compared with the old model's
             memory.scores, memory.evidence = Scores(), {}
+        elif version.normal != old.normal:  # the last minutes hold the sound that is now judged otherwise
+            memory.scores = Scores(hours=memory.scores.hours)
         self._monitor = Monitor(model, self._settings, self._incidents, hop_s, memory, self._shaft)
         self._recorder.set_monitor(self._monitor, version, hop_s)
         self._recorder.mark([id for id in version.normal if id not in old.normal], "normal")

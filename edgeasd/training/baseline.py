@@ -79,7 +79,6 @@ class Baseline:
         """Windows that held no sound from a working microphone."""
         self.first_unusable = ""
         """Where the first of those was, and what was wrong."""
-        self._hiss = 0
         self.dropped: Counter[Reason] = Counter()
         """Windows set aside while thinning."""
         self.recordings = len({example.recording for example in normal})
@@ -96,7 +95,8 @@ class Baseline:
     @property
     def only_hiss(self) -> bool:
         """Whether all that it has heard, but for a click or two, is a sound card's own noise."""
-        return self._hiss > LEAST_AUDIBLE > self.heard - self._hiss
+        hiss = Counter(example.hiss for example in self.examples if not example.label)
+        return hiss[True] > LEAST_AUDIBLE > hiss[False]
 
     def framing(self, channel: int | None = None, machine: str = "") -> Framing:
         """How to cut the next recording. Unless the user names a `channel`, it keeps to the one so far."""
@@ -113,13 +113,12 @@ class Baseline:
             place = f"{heard.source} at {clock(heard.offset_s)}".strip()
             self.first_unusable = self.first_unusable or f"{place}: {heard.fault}"
             return
-        if not label and self.heard - self._hiss < LEAST_AUDIBLE:
-            self._hiss += plain_hiss(heard.samples, RATE_HZ)
         if not label and not (
             aiming and isinstance(heard, Steered) and aiming.hold(window, heard, self.heard)
         ):
             self._try_faults(heard, machine, self.heard)
-        self.add(extract(heard, self.recipe.specs(), machine, label))
+        example = extract(heard, self.recipe.specs(), machine, label)
+        self.add(replace(example, hiss=plain_hiss(heard.samples, RATE_HZ)))
         if aiming and aiming.due:
             self._aim(machine)
 

@@ -67,3 +67,8 @@ def much_worse(old: Mapping[str, Faintest], new: Mapping[str, Faintest]) -> str 
                 f"a {kind} would have to be {after_db - before_db:.0f} dB louder than now to raise an alarm"
             )
     return None
+
+
+def losses(old: Mapping[str, Faintest], new: Mapping[str, Faintest]) -> dict[str, str]:
+    """The kinds of synthetic fault that a new model hears much worse, each with by how much."""
+    return {kind: why for kind, was in old.items() if (why := much_worse({kind: was}, new))}

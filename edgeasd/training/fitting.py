@@ -1,29 +1,21 @@
 """From a baseline of normal sound to a calibrated model."""
 
 import math
-import statistics
-from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from itertools import compress, groupby
-
-import numpy as np
+from itertools import groupby
 
 from edgeasd.audio.window import Array
 from edgeasd.detectors.base import Fitted
 from edgeasd.errors import EdgeasdError
 from edgeasd.microphones.surroundings import fit_surroundings
 from edgeasd.model.calibration import calibrate
-from edgeasd.model.corrections.accepted import fit_sound
-from edgeasd.model.corrections.bandwidth import fit_bandwidth
-from edgeasd.model.corrections.operating_points import fit_points
-from edgeasd.model.corrections.profile import fit_profile
-from edgeasd.model.corrections.speed import fit_speeds
 from edgeasd.model.examples import Example, by_machine
 from edgeasd.model.faults import fit_faults
-from edgeasd.model.model import SURE_GAIN_DB, Model, part_key
+from edgeasd.model.model import Model
 from edgeasd.model.modes.clustering import mode_labels
-from edgeasd.model.modes.duty_cycle import DutyCycle, fit_duty_cycle, unended_pause
+from edgeasd.model.modes.duty_cycle import fit_duty_cycle, unended_pause
+from edgeasd.model.normal_sound import with_corrections
 from edgeasd.model.pipeline import fit_stages
 from edgeasd.model.recipe import Recipe
 from edgeasd.model.summary import Faintest
@@ -74,59 +66,32 @@ def train(baseline: Baseline, machine: str = "", progress: Callable[[float], Non
     trials = _trials(baseline, kept, machine)
     held = hold_out(recipe, kept, [mode_of[example] for example in kept], progress, [i for i, _ in trials])
     calibration = calibrate(recipe, kept, held.raw)
-    accepted = [example for example in baseline.examples if example.pinned and example.machine == machine]
     states = fit_stages(recipe, kept)
-    for name, group in groups.items():
-        scores = calibration.scales[name].held_out
-        states[part_key("profile", calibration, name)] = fit_profile(group)
-        states[part_key("bandwidth", calibration, name)] = fit_bandwidth(recipe, group)
-        states[part_key("duty-cycle", calibration, name)] = fit_duty_cycle(
-            group, accepted if name == machine else [], scores, recipe.window_s
-        )
-        running = DutyCycle(states[part_key("duty-cycle", calibration, name)]).running(group)
-        states[part_key("speeds", calibration, name)] = fit_speeds(
-            running, accepted if name == machine else []
-        )
-        states[part_key("points", calibration, name)] = fit_points(running)
-        if aiming := baseline.aimings.get(name):
-            states[part_key("beamformer", calibration, name)] = Fitted(aiming.beamformer.learned().arrays())
-            states[part_key("surroundings", calibration, name)] = fit_surroundings(
-                _directions(group), _directions(accepted if name == machine else [])
-            )
     states |= fit_faults(recipe, [*kept, *(example for example in baseline.examples if example.label)])
-    model = Model(recipe, states, calibration, summarise(baseline, kept, aside, calibration), machine)
-    model = _with_accepted(model, groups[machine], accepted)
+    model = Model(recipe, states, calibration, summarise(baseline, kept, aside, calibration))
+    for name, group in groups.items():
+        model = _with_machine(replace(model, machine=name), baseline, group)
+    model = replace(model, machine=machine)
     summary = with_findings(model.summary, model.duty_cycle, _faintest(model, trials, held))
     progress(1.0)
     return replace(model, summary=summary)
 
 
+def _with_machine(model: Model, baseline: Baseline, normal: Sequence[Example]) -> Model:
+    """With all the parts of the model's machine that are no stage of the recipe."""
+    accepted = [
+        example for example in baseline.examples if example.pinned and example.machine == model.machine
+    ]
+    held_out = model.calibration.scales[model.machine].held_out
+    parts = {"duty-cycle": fit_duty_cycle(normal, accepted, held_out, model.recipe.window_s)}
+    if aiming := baseline.aimings.get(model.machine):
+        parts["beamformer"] = Fitted(aiming.beamformer.learned().arrays())
+        parts["surroundings"] = fit_surroundings(_directions(normal), _directions(accepted))
+    return with_corrections(model.with_parts(parts), normal, accepted)
+
+
 def _directions(examples: Sequence[Example]) -> list[Array]:
     return [example.directions for example in examples if example.directions is not None]
-
-
-def _with_accepted(model: Model, normal: Sequence[Example], accepted: Sequence[Example]) -> Model:
-    """Each sound that a user called normal is learned by itself, and a mere change of gain as that."""
-    profile_key, sound_key = (
-        part_key(part, model.calibration, model.machine) for part in ("profile", "accepted")
-    )
-    modes = np.array([model.duty_cycle.phase(example).mode for example in normal] if accepted else [])
-    sounds, gains_db = defaultdict(list), []
-    for example in accepted:
-        verdict = model.judge(example)
-        if verdict.score < 1 and abs(verdict.comparison.excess_db) >= SURE_GAIN_DB:
-            gains_db.append(verdict.comparison.gain_db)
-        elif verdict.score > 0 and example.weight == 1:
-            sounds[example.recording].append(example)
-    states = dict(model.states)
-    states[profile_key] = Fitted(
-        states[profile_key].arrays | {"accepted_gains_db": np.unique(np.round(gains_db))}
-    )
-    for index, sound in enumerate(sounds.values()):
-        mode = statistics.mode(model.duty_cycle.phase(example).mode for example in sound)
-        alike = list(compress(normal, modes == mode)) or normal
-        states[f"{sound_key}-{index}"] = fit_sound(sound, alike, lambda example: model.judge(example).score)
-    return replace(model, states=states)
 
 
 def _trials(baseline: Baseline, kept: Sequence[Example], machine: str) -> list[tuple[int, list[Example]]]:

@@ -30,6 +30,7 @@ _IF_IT_LASTS = "An alert follows if it lasts."
 _WINDOW_HEADLINES = {
     "off": Headline("quiet", "Not running", "The machine is in a normal pause."),
     "stopped": Headline("quiet", "Not running", "The machine sounds stopped."),
+    "microphone": Headline("unknown", "No verdict", "The microphone does not hear the room."),
     "noise": Headline("quiet", "Noisy surroundings", "Other sound hides the machine for now."),
     "anomaly": Headline("warn", "Unusual sound", f"The score is over the threshold. {_IF_IT_LASTS}"),
     "level": Headline("warn", "Unusual level", f"It is louder or quieter than in training. {_IF_IT_LASTS}"),
@@ -115,10 +116,10 @@ def headline(status: Status) -> Headline:
         return Headline("quiet", "Muted", "No alert is open.")
     if not window:
         return Headline("busy", "Listening", "The first verdict is on its way.")
-    if not health.ok:
-        return Headline("unknown", "No verdict", health.message)
     if window.anomalous or window.condition != "normal":
         return _WINDOW_HEADLINES.get(window.condition, _WINDOW_HEADLINES["anomaly"])
+    if not health.ok:
+        return Headline("unknown", "No verdict", health.message)
     if health.trend and health.trend.rising:
         return Headline("warn", "Score rising", health.trend.message)
     return Headline("good", "Sounds normal", health.message)

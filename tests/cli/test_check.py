@@ -62,6 +62,25 @@ def test_each_file_gets_its_own_verdict_and_what_cannot_be_judged_never_passes(c
     assert check(*[tmp_path / "b well.wav"] * 2).stderr == "2 files: 2 pass.\n"
 
 
+def test_a_file_that_would_raise_an_alarm_fails_however_long_it_is(check, tmp_path):
+    late = np.r_[np.tile(healthy(60), 15), faulty(50, 0.1)]
+    fast = 4 * soxr.resample(healthy(70), 1.08, 1)
+    found = map(
+        json.loads, check(written(tmp_path, {"a.wav": late, "b.wav": fast}), "--json").stdout.splitlines()
+    )
+    assert [(each["verdict"], each["conditions"]) for each in found] == [
+        ("fail", ["anomaly"]),
+        ("fail", ["level", "speed"]),
+    ]
+
+
+def test_a_machine_that_hardly_runs_is_not_called_normal(tmp_path):
+    cycles = np.concatenate([np.r_[healthy(60, seed), room(40, seed)] for seed in (1, 4, 5)])
+    written(tmp_path, {"train.wav": cycles, "brief.wav": np.r_[room(80), healthy(10), room(90, 1)]})
+    (found,) = edgeasd.train(tmp_path / "train.wav").check(tmp_path / "brief.wav")
+    assert (found.verdict, found.condition) == ("unusable", "off") and "too little" in found.reason
+
+
 def test_the_table_and_the_csv_keep_names_as_text(check, tmp_path, monkeypatch):
     monkeypatch.chdir(written(tmp_path, {"=1+1,\x1b[2J.wav": healthy(20)}))
     done = check(".", "--csv", "out/units.csv")
@@ -82,7 +101,8 @@ def test_the_table_and_the_csv_keep_names_as_text(check, tmp_path, monkeypatch):
 def test_no_sound_is_blamed_on_a_machine_that_the_plant_calls_off(check, pump_model, tmp_path):
     takes = written(tmp_path / "takes", {"off.wav": faulty(20), "on.wav": faulty(20)})
     (plant := tmp_path / "plant.csv").write_text("file,running\noff.wav,0\non.wav,1\n")
-    found = map(json.loads, check(takes, "--plant", plant, "--json").stdout.splitlines())
+    found = list(map(json.loads, check(takes, "--plant", plant, "--json").stdout.splitlines()))
+    assert "heard running in 2 windows that went unjudged" in found[0]["reason"]
     assert [(each["verdict"], each["condition"]) for each in found] == [
         ("unusable", "off"),
         ("fail", "anomaly"),

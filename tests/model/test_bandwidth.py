@@ -8,6 +8,7 @@ import soxr
 from scipy.signal import butter, resample_poly, sosfilt
 
 from edgeasd.audio.framing import Framing
+from edgeasd.features.wideband import TOPS_HZ
 from edgeasd.lab.pump import LEVEL_RMS, pump
 from edgeasd.model.recipe import load_recipe
 from edgeasd.model.store import load_model, save_model
@@ -57,9 +58,8 @@ def test_a_saved_model_knows_its_bandwidth_and_alerts_on_a_leak(tmp_path):
     assert not Played(model, machine(40, 2), rate_hz=FULL_HZ).log
     assert Played(model, leaking(machine(40, 2)), rate_hz=FULL_HZ).raised == ["anomaly"]
     example = model.extract(cut(leaking(machine(10, 2)), Framing(WINDOW_S), rate_hz=FULL_HZ)[0])
-    treble = model.bandwidth.treble(example, model.bandwidth.heard_hz(example))
-    risen = np.flatnonzero(treble.change_db > 3)
-    assert treble.edges_hz[[risen[0], risen[-1] + 1]] == pytest.approx([11_000, 15_000], rel=0.05)
+    risen = np.flatnonzero(model.judge(example).comparison.change_db > 3)
+    assert TOPS_HZ[[risen[0] - 1, risen[-1]]] == pytest.approx([11_000, 15_000], rel=0.05)
 
 
 @pytest.mark.parametrize("sound", [machine(10, 2), leaking(machine(10, 2))], ids=["healthy", "leaking"])
@@ -93,7 +93,7 @@ def test_narrower_sound_is_named_and_judged_on_what_it_has(rate_hz, stored_hz):
     scores, verdict = judged(model, *at(rate_hz, 2 * machine(10, 2), stored_hz))
     assert scores.max() < 0.7
     assert 0.8 < verdict.heard_hz / (rate_hz / 2) < 1
-    assert np.abs(verdict.comparison.change_db - verdict.comparison.gain_db).max() < 5
+    assert np.abs(verdict.comparison.change_db - verdict.match.gain_db).max() < 5
     assert judged(model, *at(rate_hz, machine(10, 3, 0.4), stored_hz))[0].min() > 1
 
 

@@ -83,7 +83,7 @@ def test_damage_to_any_file_is_named(folder, harm):
             path.write_bytes(whole[: len(whole) // 2])
         else:
             path.write_bytes(
-                whole.replace(b"1", b"0", 1) if path.suffix != ".json" else whole.replace(b"7", b"8")
+                bytes([whole[0] ^ 1]) + whole[1:] if path.suffix != ".json" else whole.replace(b"7", b"8")
             )
         with pytest.raises(EdgeasdError, match=path.name):
             store.load_model(folder)

@@ -30,7 +30,7 @@ def cycling(below_db=30):
 def test_pauses_are_named_and_raise_nothing():
     played = Played(cycling(), cycles(healthy(180), 90, 100, 2))
     assert [window.condition for window in played.windows] == 2 * (9 * ["normal"] + 10 * ["off"])
-    assert played.monitor.off and not played.log
+    assert not played.log
     assert "A pause of over 15 min, or a run of over 7 min," in " ".join(cycling().summary.notes)
 
 
@@ -87,7 +87,7 @@ def test_a_pause_or_a_run_that_is_far_too_long_is_a_warning():
 
 def test_a_microphone_that_falls_far_under_the_room_is_named_at_once():
     (alert,) = Played(cycling(), healthy(60), room(40, below_db=60)).alerts
-    assert (alert.kind, alert.severity) == ("stopped", "warning") and "microphone" in alert.message
+    assert (alert.kind, alert.severity) == ("microphone", "alarm")
 
 
 def test_with_stopping_normal_a_day_of_quiet_is_still_a_warning():
@@ -150,9 +150,36 @@ def test_a_recording_without_a_microphone_trains_nothing(below_db):
 
 def test_a_fault_in_a_machine_that_has_become_quieter_is_no_pause_or_stop():
     for model in (cycling(), learned()):
-        assert Played(model, 0.1 * faulty(60)).summary == [ALARM]
+        assert Played(model, 0.1 * faulty(60)).summary == [("raised", "level", "alarm"), ALARM]
 
 
 def test_a_loud_new_sound_in_a_pause_is_a_warning():
     sound = room(60) + tone(60, 100, 0.01) + tone(60, 200, 0.01)
     assert Played(cycling(), sound).summary == [("raised", "anomaly", "warning")]
+
+
+def rumble(seconds, seed, rms):
+    """A room, or a machine without tones."""
+    sound = np.convolve(room(seconds, seed), 0.8 ** np.arange(40), "same")
+    return sound * rms / sound.std()
+
+
+def test_a_pause_is_known_in_a_room_nearly_as_loud_as_the_machine():
+    def in_room(running, seed):
+        return healthy(len(running), seed) * np.repeat(running, RATE_HZ) + rumble(len(running), seed, 0.032)
+
+    model = train(heard(in_room(np.arange(420) % 105 < 65, 1)))
+    assert {window.condition for window in Played(model, in_room(np.zeros(60), 2)).windows} == {"off"}
+    assert {window.condition for window in Played(model, in_room(np.ones(60), 3)).windows} == {"normal"}
+
+
+def test_a_machine_without_tones_that_is_run_in_is_learned_whole():
+    model = train(heard(np.r_[rumble(9, 1, 0.09), rumble(61, 2, 0.05)], window_s=1))
+    assert "silence" not in model.summary.set_aside and not model.duty_cycle.pauses
+
+
+def test_a_cards_hiss_in_place_of_the_room_is_a_microphone_alarm():
+    pause = rumble(60, 1, 0.002)
+    model = train(heard(np.r_[healthy(120, 1), pause, healthy(120, 4), rumble(60, 2, 0.002), healthy(60, 5)]))
+    played = Played(model, healthy(60), room(120, below_db=38), pause)
+    assert played.summary == [("raised", "microphone", "alarm"), ("cleared", "microphone", "alarm")]

@@ -5,8 +5,10 @@ import pytest
 from hypothesis import assume, example, given, settings
 from hypothesis import strategies as st
 
-from edgeasd.monitor.policy import CalmSpell, Persistence
+from edgeasd.monitor.memory import Scores
+from edgeasd.monitor.persistence import CalmSpell, Persistence
 from edgeasd.monitor.settings import AlertSettings
+from edgeasd.monitor.trend import TrendWatch
 
 FRAMINGS = st.sampled_from([(10, 10), (10, 5), (10, 7), (10, 1), (10, 0.1), (5, 5), (2, 2), (2, 0.5), (1, 1)])
 PHASES = st.floats(0, 10)
@@ -14,12 +16,12 @@ PHASES = st.floats(0, 10)
 
 def first_alert_s(spans, window_s, hop_s, least_s=0.01, until_s=600, **changes):
     """A window is odd if it holds `least_s` of the spans."""
-    policy = Persistence(AlertSettings(**changes), window_s, hop_s)
+    policy = Persistence(AlertSettings(**changes).persistence_s, window_s, hop_s)
     for start_s in np.arange(0, until_s, hop_s):
         inside = [(max(a - start_s, 0), min(b - start_s, window_s)) for a, b in spans]
         inside = [(a, b) for a, b in inside if b > a]
         odd = sum(b - a for a, b in inside) >= least_s - 1e-9
-        if policy.lasts(odd, (inside[0][0], inside[-1][1]) if odd else None):
+        if policy.add_window(odd, hop_s, (inside[0][0], inside[-1][1]) if odd else None):
             return start_s + window_s
     return None
 
@@ -70,6 +72,16 @@ def test_persistence_is_in_seconds(framing, persistence_s):
 
 
 def test_an_odd_window_restarts_the_wait_and_a_doubtful_one_pauses_it():
-    recovery, policy = CalmSpell(), AlertSettings(clear_s=30)
+    spell = CalmSpell(30, 30)
     steps = {"c": (True, False), "o": (False, True), "?": (False, False)}
-    assert [recovery.over(*steps[step], 10, policy) for step in "ccocc?c"] == [False] * 6 + [True]
+    assert [spell.add_window(*steps[step], 10) for step in "ccocc?c"] == [False] * 6 + [True]
+
+
+@given(st.lists(st.tuples(st.floats(-0.3, 6), st.integers(1, 90)), min_size=1, max_size=5))
+def test_a_trend_never_rises_and_falls_at_once_or_rises_at_a_low_score(spells):
+    watch = TrendWatch(1, 10, Scores())
+    for score, windows in spells:
+        for _ in range(windows):
+            watch.add(score)
+        if (trend := watch.trend) and trend.rising:
+            assert "falling" not in trend.message and (score >= 0.4 or windows < 3)

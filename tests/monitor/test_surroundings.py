@@ -58,7 +58,8 @@ def test_less_bandwidth_is_named_and_is_no_fault(recipe):
 
 def test_a_fault_in_narrow_sound_cites_no_missing_band():
     sound = soxr.resample(healthy(60) + tone(60, 900, 0.02), RATE_HZ, 8_000)
-    (alert,) = Played(learned(), sound, rate_hz=8_000).alerts
+    narrow, alert = Played(learned(), sound, rate_hz=8_000).alerts
+    assert narrow.kind == "bandwidth"
     assert alert.kind == "anomaly" and max(band.high_hz for band in alert.explanation.bands) < 4_000
 
 

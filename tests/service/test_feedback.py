@@ -134,3 +134,13 @@ def test_other_kinds_can_be_called_normal_after_they_ended(pump, kind, gain):
     pump.restart()
     pump.do("normal")
     assert pump.hear(gain * SOUNDS["healthy"](12, 21)).ok
+
+
+def test_ok_and_the_trend_follow_the_sound_that_is_heard_now(pump):
+    assert pump.hear("healthy", 60).ok
+    assert not pump.hear("whine", 2).ok and not pump.open
+    assert pump.hear("whine", 240).trend.rising
+    pump.do("normal")
+    assert not pump.hear("whine", 4).trend and not pump.hear("whine", 60).trend.rising
+    pump.do("undo")
+    assert not pump.hear("whine", 2).ok

@@ -77,7 +77,7 @@ class Shift:
         assert not self.pump.open and self.pump.health.ok == (self.pump.health.muted_s is None)
 
     def normal(self, id):
-        if self.raised_by[id] == "zeros":
+        if self.pump.history.incident(id).raised.kind == "microphone":
             with pytest.raises(EdgeasdError, match="microphone"):
                 self.pump.do("normal", id=id)
             return

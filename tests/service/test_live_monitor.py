@@ -1,8 +1,14 @@
 """What the daemon's monitor shows, and what it remembers."""
 
-import numpy as np
-import soundfile
+import json
 
+import numpy as np
+import pytest
+import soundfile
+from typer.testing import CliRunner
+
+import edgeasd
+from edgeasd.cli.main import app
 from edgeasd.lab.pump import SHAFT_HZ
 from edgeasd.lab.pump import pump as pump_sound
 from edgeasd.model import store
@@ -66,3 +72,29 @@ def test_a_fault_in_runs_too_short_to_alert_adds_up(site):
         pump.hear("knock", 4)
         pump.hear("off", 10)
     assert pump.announced == [("raised", "anomaly")]
+
+
+@pytest.mark.parametrize(
+    ("sound", "gain", "kinds"),
+    [
+        ("healthy", 1, []),
+        ("knock", 1, ["anomaly"]),
+        ("healthy", 4, ["level"]),
+        ("whine", 0.25, ["anomaly", "level"]),
+        ("off", 1, ["stopped"]),
+    ],
+)
+def test_check_replay_and_the_daemon_agree_on_what_is_wrong(pump, tmp_path, sound, gain, kinds):
+    samples = np.r_[SOUNDS["healthy"](40, 1), gain * SOUNDS[sound](40, 2)]
+    soundfile.write(path := tmp_path / "take.wav", samples, 16_000, "FLOAT")
+    model = edgeasd.load(pump.model)
+    (verdict,) = model.check(path)
+    replay = CliRunner().invoke(
+        app, ["replay", str(path), "--model", str(pump.model), "--json", "--jobs", "1"]
+    )
+    replayed = {
+        event["kind"] for event in map(json.loads, replay.stdout.splitlines()) if event["type"] == "alert"
+    }
+    live = {alert.kind for alert in pump.hear(samples).alerts}
+    assert verdict.conditions == sorted(replayed) == sorted(live) == kinds
+    assert verdict.verdict == ("fail" if kinds else "pass")

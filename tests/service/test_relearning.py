@@ -71,6 +71,36 @@ def test_a_fault_that_begins_during_relearning_is_not_learned_unasked(pump):
     assert "may become normal too" in pump.status.offers["finish-learning"]
 
 
+@pytest.mark.parametrize("called_normal", [False, True])
+def test_a_sound_that_alerted_and_passed_is_learned_only_if_it_was_called_normal(pump, called_normal):
+    pump.do("relearn")
+    pump.hear("healthy", 32)
+    id = pump.alert("knock")
+    pump.hear("knock", 20)
+    pump.restart(killed=True)
+    assert pump.hear("healthy", 12).learning.heard_s == pytest.approx(34, abs=4) and not pump.open
+    if called_normal:
+        pump.do("normal", id=id)
+    pump.hear("healthy", 60)
+    assert pump.status.versions[-1].reason == "Learned afresh."
+    assert pump.hear("knock").ok == called_normal
+
+
+@pytest.mark.parametrize("afterwards", ["knock", "whine"], ids=["failed repair", "new part"])
+def test_relearning_asks_before_it_learns_the_sound_of_an_alarm(pump, afterwards):
+    good, id = pump.model_id, pump.alert("knock")
+    assert "it asks" in pump.do("relearn")
+    pump.restart()
+    health = pump.hear(afterwards, 100)
+    if afterwards == "knock":
+        assert (pump.model_id, pump.open, health.ok) == (good, [id], False)
+        assert "a repair may have failed" in health.message
+        with pytest.raises(EdgeasdError, match="confirm"):
+            pump.do("finish-learning")
+        pump.do("finish-learning", confirm=True)
+    assert pump.model_id != good and pump.hear(afterwards).ok
+
+
 @pytest.mark.parametrize("stopped", [False, True])
 def test_a_model_put_in_by_hand_is_a_version_and_ends_learning(site, stopped):
     pump = site()
@@ -102,8 +132,8 @@ def test_a_damaged_version_or_copy_leaves_the_model_in_use(pump):
 @pytest.mark.parametrize("score", [9.0, np.nan])
 def test_a_bad_model_never_replaces_a_good_one(pump, monkeypatch, score):
     class Bad(Model):
-        def judge(self, example):
-            return replace(super().judge(example), score=score)
+        def judge(self, *arguments):
+            return replace(super().judge(*arguments), score=score)
 
     good, before, id = steady()[0], pump.model_id, pump.alert("whine")
     monkeypatch.setattr(

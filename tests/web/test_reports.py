@@ -55,7 +55,7 @@ def verdict(windows, file=None, **fields):
         "windows": len(windows),
         "windows_over": sum(each.score > 1 for each in windows),
     }
-    return FileVerdict(**usual | fields)
+    return FileVerdict(**usual | {"conditions": []} | fields)
 
 
 def replayed(tmp_path, events, files, channel=None, **options):

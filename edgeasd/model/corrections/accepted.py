@@ -1,103 +1,137 @@
-"""Sounds that a user called normal, and taking them out of a window before it is scored.
+"""Sounds that a user called normal: how strong one is in a window, and what that excuses.
 
-The detectors are never retrained on such a sound. A window without it therefore scores exactly as before,
-and in a window with it, all that the sound does not account for is still heard.
+The detectors are not retrained on such a sound. A window without it therefore scores as before, and in a
+window with it, all that the sound does not account for is still heard.
 """
 
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Sequence
+from functools import lru_cache
 
 import numpy as np
 
 from edgeasd.audio.window import Array
 from edgeasd.detectors.base import Fitted
+from edgeasd.detectors.geometry import Indices
 from edgeasd.features.base import Feature
-from edgeasd.features.common import ENERGY, RHYTHM
-from edgeasd.model.examples import Example, stacked, typical_example
+from edgeasd.features.common import ENERGY, PEAKS, RHYTHM, SPECTRUM
+from edgeasd.features.wideband import TOPS_HZ
+from edgeasd.model.corrections.excuses import Excuse
+from edgeasd.model.examples import Example, Features, stacked
 
-SIMILAR = 40
-"""The normal windows that a sound is held against."""
 FAINTEST, LOUDEST = 0.004, 8.0
-"""The sound's power, against what it was when the user heard it. Much louder is a new matter."""
+"""The sound's power, against what it was when the user heard it. A much louder sound is a new one."""
 MARGIN = 1.5
-"""On that power."""
-SPREADS = 2.0
-QUIET_SCORE = 0.5
+"""The power that is excused, against the power that is measured."""
+WANDER = 1.02
+"""Load and temperature move a tone by up to this ratio."""
 _NEPERS = np.float32(np.log(10) / 10)
 
 
-@dataclass(frozen=True)
 class AcceptedSound:
-    """For each feature, `lows` and `highs` bound how far the sound moves it from `anchor`."""
+    def __init__(self, fitted: Fitted, specs: Sequence[Feature]) -> None:
+        self._arrays = arrays = fitted.arrays
+        self._bounds = {spec: (arrays[f"low{i}"], arrays[f"high{i}"]) for i, spec in enumerate(specs)}
+        self.rhythm_db: Array = arrays["rhythm_db"]
+        self.ceiling_db: Array = arrays["ceiling_db"]
+        """These two are the sound's own knocks and peaks, which an alert must not name as new."""
 
-    anchor: dict[Feature, Array]
-    """A normal window without the sound."""
-    lows: dict[Feature, Array]
-    highs: dict[Feature, Array]
-    change_db: Array
-    """(bands,): the sound's mean effect on the energy, where it has one."""
-    rhythm_db: Array
-    """Its own knocks, which an alert must not name as new."""
+    def mixed_with(self, spectra: Array) -> Array:
+        """Shape (strengths, spectra, bands): each spectrum with this sound in it, at strengths 3 dB apart."""
+        strengths = np.geomspace(1 / LOUDEST, LOUDEST, 7, dtype=np.float32)[:, None, None]
+        change_db, powers = self._arrays["steady_db"], strengths * self._prominence(spectra, "spectrum")
+        return spectra + _at_power(change_db.clip(0), powers) - _at_power((-change_db).clip(0), strengths)
 
-    def strength(self, example: Example) -> float:
+    def excuse(self, example: Example, reference: Features, slowed_by: float) -> Excuse:
+        """Empty if the window does not hold the sound. Undoing a speed moves a tone that did not move."""
+        reach = round(max(WANDER, slowed_by, 1 / slowed_by), 2)
+        prominence = self._prominence(reference[ENERGY], "energy")
+        change_db = example.features[ENERGY] - reference[ENERGY]
+        if (strength := self._strength(change_db, prominence, reach)) < FAINTEST:
+            return {}
+        # Texture and modulation hear a sound long after it has stopped adding to the energy.
+        powers = np.float32(MARGIN * min(max(strength, strength**0.7), LOUDEST)) * prominence
+        excuse = {}
+        for spec, (low, high) in self._bounds.items():
+            if (tops_hz := spec.tops_hz()) is None:
+                excuse[spec] = -_at_power(-low, np.median(powers)), _at_power(high, np.median(powers))
+            else:
+                power, near = np.interp(tops_hz, TOPS_HZ[: len(powers)], powers), _nearby(spec, reach)
+                excuse[spec] = (
+                    -_at_power(-low, power)[near].max(axis=1),
+                    _at_power(high, power)[near].max(axis=1),
+                )
+        return excuse
+
+    def _prominence(self, levels_db: Array, name: str) -> Array:
+        """How many times more the sound stands out from these levels than from those that it was heard in."""
+        return np.asarray(np.exp(_NEPERS * np.maximum(self._arrays[name] - levels_db, 0)))
+
+    def _strength(self, change_db: Array, prominence: Array, reach: float) -> float:
         """The sound's power in a window: 1 as it was, and 0 if only a few of its bands have moved."""
-        bands = np.flatnonzero(self.change_db)
-        if not len(bands):
+        own_db, near = self._arrays["clear_db"], _nearby(ENERGY, reach)
+        if not len(bands := np.flatnonzero(own_db)):
             return 1.0
-        change_db = (example.features[ENERGY] - self.anchor[ENERGY])[bands]
-        ratios = np.expm1(_NEPERS * change_db) / np.expm1(_NEPERS * self.change_db[bands])
+        rises = own_db[bands] > 0
+        heard_db, then_db = (
+            np.where(rises, db[near[bands]].max(axis=1), db[bands]) for db in (change_db, own_db)
+        )
+        ratios = (
+            np.expm1(_NEPERS * heard_db) / np.expm1(_NEPERS * then_db) / np.where(rises, prominence[bands], 1)
+        )
         order = np.argsort(ratios)
-        weights = np.abs(self.change_db[bands])[order].cumsum()
+        weights = np.abs(own_db[bands])[order].cumsum()
         return float(ratios[order[np.searchsorted(weights, weights[-1] / 3)]])
 
-    def removed_from(self, example: Example) -> Example | None:
-        """None if the window does not hold the sound."""
-        if (strength := self.strength(example)) < FAINTEST:
-            return None
-        # Texture and modulation hear a sound long after it has stopped adding to the energy.
-        power = np.float32(MARGIN * min(max(strength, strength**0.7), LOUDEST))
-        features = dict(example.features)
-        for spec, anchor in self.anchor.items():
-            low, high = -_at_power(-self.lows[spec], power), _at_power(self.highs[spec], power)
-            features[spec] = features[spec] - np.clip(features[spec] - anchor, low, high)
-        return replace(example, features=features)
 
-
-def _at_power(change: Array, power: np.float32) -> Array:
+def _at_power(rise: Array, power: np.ndarray | np.floating) -> Array:
     """A rise in dB, with its cause at another power. Small values, as of linear features, grow in step."""
-    return np.asarray(change + np.log1p((1 - power) * np.expm1(-_NEPERS * change)) / _NEPERS, np.float32)
+    return np.asarray(rise + np.log1p((1 - power) * np.expm1(-_NEPERS * rise)) / _NEPERS, np.float32)
+
+
+@lru_cache(maxsize=64)
+def _nearby(spec: Feature, ratio: float) -> Indices:
+    """Shape (dimensions, n): for each one, itself and the same measure in the bands within this ratio."""
+    edges_hz, bands = np.unique(np.asarray(spec.tops_hz()), return_inverse=True)
+    lowest, highest = (
+        np.searchsorted(edges_hz, edges_hz / ratio, "right") - 1,
+        np.searchsorted(edges_hz, edges_hz * ratio),
+    )
+    measures = np.tril(bands[:, None] == bands).sum(axis=1)
+    near = (bands >= lowest[bands, None]) & (bands <= highest[bands, None]) & (measures[:, None] == measures)
+    return np.stack([np.resize(np.flatnonzero(row), near.sum(axis=1).max()) for row in near])
 
 
 def fit_sound(
-    sound: Sequence[Example], normal: Sequence[Example], score: Callable[[Example], float]
+    sound: Sequence[Example], similar: Sequence[Example], specs: Sequence[Feature], deviations: float
 ) -> Fitted:
-    """`normal` is the mode in which it was heard. It takes as few dimensions as bring `score` down."""
-    energies = stacked(normal, ENERGY)
-    distances = np.abs(energies - np.median(stacked(sound, ENERGY), axis=0)).mean(axis=1)
-    similar = [normal[i] for i in np.argsort(distances)[: max(SIMILAR, len(normal) // 2)]]
-    anchor = typical_example(similar)
-    specs = list(anchor.features)
-    for deviations in (2.0, 1.0, 0.0):
-        arrays: dict[str, Array] = {}
-        for index, spec in enumerate(specs):
-            ours, theirs = stacked(sound, spec), stacked(similar, spec)
-            moved = _moved(ours, theirs, deviations)
-            changes = (ours - anchor.features[spec]).reshape(-1, len(moved))
-            spread = SPREADS * np.maximum(changes.std(axis=0), theirs.reshape(-1, len(moved)).std(axis=0))
-            # Where the sound is masked, it keeps only its mean effect, which grows when it is louder.
-            mean = changes.mean(axis=0)
-            low = mean + moved * np.minimum(-spread, changes.min(axis=0) - mean)
-            high = mean + moved * np.maximum(spread, changes.max(axis=0) - mean)
-            arrays[f"anchor{index}"] = anchor.features[spec]
-            arrays |= {f"low{index}": np.minimum(0, moved * low), f"high{index}": np.maximum(0, high)}
-        change_db = stacked(sound, ENERGY).mean(axis=0) - anchor.features[ENERGY]
-        clearest = np.abs(change_db) / (stacked(similar, ENERGY).std(axis=0) + 0.1)
-        arrays["rhythm_db"] = stacked(sound, RHYTHM).max(axis=0)
-        fitted = Fitted(arrays | {"change_db": change_db * (clearest >= clearest.max() / 3)})
-        learned = load_sound(fitted, specs)
-        if np.quantile([score(learned.removed_from(e) or e) for e in sound], 0.8) < QUIET_SCORE:
-            break
-    return fitted
+    """`similar` are normal windows of the mode in which it was heard.
+
+    The sound's whole range is excused where it stands this many deviations from them. Elsewhere it is
+    masked, and only its mean effect is kept, which grows when it is louder.
+    """
+    arrays: dict[str, Array] = {}
+    for index, spec in enumerate(specs):
+        ours, theirs = stacked(sound, spec), stacked(similar, spec)
+        moved, usual = _moved(ours, theirs, deviations), np.median(theirs, axis=0)
+        changes = (ours - usual).reshape(-1, len(moved))
+        spread = 2 * np.maximum(changes.std(axis=0), theirs.reshape(-1, len(moved)).std(axis=0))
+        mean = changes.mean(axis=0)
+        low = mean + moved * np.minimum(-spread, changes.min(axis=0) - mean)
+        high = mean + moved * np.maximum(spread, changes.max(axis=0) - mean)
+        arrays |= {f"low{index}": np.minimum(0, moved * low), f"high{index}": np.maximum(0, high)}
+    energies, spectra = stacked(similar, ENERGY), stacked(similar, SPECTRUM)
+    arrays |= {"energy": np.median(energies, axis=0), "spectrum": np.median(spectra, axis=0)}
+    change_db = stacked(sound, ENERGY).mean(axis=0) - arrays["energy"]
+    clearness = np.abs(change_db) / (energies.std(axis=0) + 0.1)
+    return Fitted(
+        arrays
+        | {
+            "clear_db": change_db * (clearness >= clearness.max() / 3),
+            "steady_db": stacked(sound, SPECTRUM).mean(axis=0) - arrays["spectrum"],
+            "rhythm_db": stacked(sound, RHYTHM).max(axis=0),
+            "ceiling_db": stacked(sound, PEAKS).max(axis=(0, 1)),
+        }
+    )
 
 
 def _moved(ours: Array, theirs: Array, deviations: float) -> Array:
@@ -112,11 +146,3 @@ def _moved(ours: Array, theirs: Array, deviations: float) -> Array:
         for a, b in zip(summaries(ours), summaries(theirs), strict=True)
     ]
     return np.asarray(np.any(found, axis=0), np.float32)
-
-
-def load_sound(fitted: Fitted, specs: Sequence[Feature]) -> AcceptedSound:
-    anchor, lows, highs = (
-        {spec: fitted.arrays[f"{name}{index}"] for index, spec in enumerate(specs)}
-        for name in ("anchor", "low", "high")
-    )
-    return AcceptedSound(anchor, lows, highs, fitted.arrays["change_db"], fitted.arrays["rhythm_db"])

@@ -1,6 +1,7 @@
 """The machine's speed, from how far its tones have moved, and undoing a change of it."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
 import soxr
@@ -8,106 +9,149 @@ import soxr
 from edgeasd.audio.window import RATE_HZ, Array, Window
 from edgeasd.detectors.base import Fitted
 from edgeasd.features.prominence import NARROW_BANDS, PROMINENCE
-from edgeasd.model.examples import Example, typical_example
-from edgeasd.model.modes.clustering import LEAST_WINDOWS
+from edgeasd.model.examples import Example
+from edgeasd.model.modes.clustering import LEAST_WINDOWS, MOST_STATES
 
 STEP = 0.003
 """Of the logarithmic frequency axis, on which a change of speed is a shift."""
 MOST_SHIFT = 200
-"""In steps: from 55% to 180% of the usual speed."""
+"""In steps: from 55% to 180% of a learned speed."""
 TONE_DB = 2.0
-LIKENESS = 0.7
-"""The least correlation at which a window is taken to hold the machine's tones."""
+LIKENESS = 0.65
+"""The least, from 0 to 1, at which a window is taken to hold the machine's tones."""
 SAME_SPEED = 0.004
 BEYOND = 1.04
 """A speed within this ratio of the learned range is not new."""
-TRIED = 3
-_SAMPLED = 200
 _GRID_HZ = np.exp(np.arange(np.log(60), np.log(6_500), STEP))
-# The axis is far finer than the bands at its low end, which would otherwise outweigh the rest.
-_WEIGHTS = np.sqrt(_GRID_HZ / (_GRID_HZ + NARROW_BANDS.knee_hz))
 _CENTRES_HZ = NARROW_BANDS.centres_hz
+
+
+@dataclass(frozen=True)
+class Shift:
+    """How a window's tones lie against those of the learned speed that they fit best."""
+
+    speed: float
+    """As a share of the usual one."""
+    ratio: float
+    """To that learned speed."""
+    sure: bool
+    """The tones fit no learned speed as they are."""
 
 
 def _tones(prominence: Array) -> Array:
     over_db = np.interp(_GRID_HZ, _CENTRES_HZ, np.maximum(prominence - TONE_DB, 0))
-    return np.asarray(_WEIGHTS * over_db, np.float32)
+    # The axis is far finer than the bands at its low end, which would otherwise outweigh the rest.
+    return np.asarray(np.sqrt(_GRID_HZ / (_GRID_HZ + NARROW_BANDS.knee_hz)) * over_db, np.float32)
 
 
-def _speed(tones: Array, usual: Array) -> float | None:
-    padded = np.pad(tones, MOST_SHIFT)
-    matches = np.correlate(padded, usual)
-    best = 1 + int(matches[1:-1].argmax())
-    # A fault's own tones must not lower the likeness, so only those beside the machine's count.
-    beside = padded[best : best + len(usual)][usual > usual.max() / 20]
-    if matches[best] <= LIKENESS * np.linalg.norm(usual) * np.linalg.norm(beside):
-        return None
-    below, top, above = matches[best - 1 : best + 2]
-    return float(
-        np.exp(STEP * (best - MOST_SHIFT + (above - below) / (2 * (2 * top - below - above) + 1e-9)))
-    )
+class _Patterns:
+    """Sets of tones, as (patterns, axis), to be slid along a window's."""
+
+    def __init__(self, tones: Array) -> None:
+        beside = tones > tones.max(axis=1, keepdims=True) / 20
+        self._transforms = np.fft.rfft(np.stack([tones, beside], dtype=np.float32), 2048).conj()
+        self._powers = np.square(tones).sum(axis=1, keepdims=True) + 1e-9
+
+    def likeness(self, tones: Array) -> Array:
+        """Shape (patterns, shifts), from 0 to 1. The middle column is no shift.
+
+        A fault's own tones must not lower it, so only those beside the pattern's count.
+        """
+        padded = np.zeros((2, 1, 2048), np.float32)
+        padded[:, 0, MOST_SHIFT : MOST_SHIFT + len(tones)] = tones, tones**2
+        shared, heard = np.fft.irfft(np.fft.rfft(padded) * self._transforms)[..., : 2 * MOST_SHIFT + 1]
+        return np.asarray(2 * shared / (self._powers + heard))
+
+    def shift(self, tones: Array) -> tuple[int, float, bool] | None:
+        """The pattern that fits best, the ratio of the tones to it, and whether none fits unshifted."""
+        likeness = self.likeness(tones)
+        # Among patterns that fit alike, the one that needs the least shift is the likeliest.
+        ranked = likeness[:, 1:-1] - STEP * np.abs(np.arange(1 - MOST_SHIFT, MOST_SHIFT, dtype=np.float32))
+        pattern, column = divmod(int(ranked.argmax()), ranked.shape[1])
+        below, top, above = likeness[pattern, column : column + 3].tolist()
+        if top < LIKENESS:
+            return None
+        steps = (
+            column
+            + 1
+            - MOST_SHIFT
+            + min(max((above - below) / (2 * (2 * top - below - above) + 1e-9), -1), 1)
+        )
+        return pattern, float(np.exp(STEP * steps)), bool(likeness[:, MOST_SHIFT].max() < LIKENESS * top)
 
 
-def fit_speeds(running: Sequence[Example], accepted: Sequence[Example]) -> Fitted:
-    """Empty if the recipe has no `prominence` feature, or the machine no tones that tell its speed."""
+def fit_speeds(running: Sequence[Example]) -> Fitted:
+    """The tones of each speed and load. Empty without a `prominence` feature, or tones that tell a speed."""
     if PROMINENCE not in running[0].features:
         return Fitted()
-    sample = running[:: len(running) // _SAMPLED + 1]
-    tones, usual = (
-        [_tones(example.features[PROMINENCE]) for example in sample],
-        _tones(typical_example(sample).features[PROMINENCE]),
+    tones = np.stack([_tones(e.features[PROMINENCE]) for e in running[:: len(running) // 200 + 1]])
+    powers = np.square(tones).sum(axis=1)
+    alike = 2 * tones @ tones.T > LIKENESS * (powers + powers[:, None]) + 1e-9
+    patterns: list[Array] = []
+    left, fitting = np.ones(len(tones), bool), np.zeros(len(tones), bool)
+    while (
+        len(patterns) < MOST_STATES and (counts := (alike & left).sum(axis=1) * left).max() >= LEAST_WINDOWS
+    ):
+        members = alike[counts.argmax()] & left
+        patterns.append(tones[members].mean(axis=0))
+        finder = _Patterns(patterns[-1][None])
+        ratios = np.array([found[1] if (found := finder.shift(each)) else np.nan for each in tones])
+        left &= ~members & ~(np.abs(ratios - 1) < 2 * SAME_SPEED)
+        fitting |= np.isfinite(ratios)
+    if fitting.mean() < 2 / 3:
+        return Fitted()
+    # Tones that are no shifted copy of the commonest ones belong to another load, at no speed of its own.
+    commonest = _Patterns(patterns[0][None])
+    speeds = np.array([found[1] if (found := commonest.shift(each)) else 1.0 for each in patterns])
+    shares = [(np.abs(speed / speeds - 1) < BEYOND - 1).argmax() for speed in speeds]
+    return Fitted(
+        {
+            "tones": np.stack(patterns),
+            "speeds": speeds / np.quantile(speeds[np.unique(shares)], 0.5, method="nearest"),
+        }
     )
-    for _ in range(2):
-        speeds = np.array([_speed(each, usual) or np.nan for each in tones])
-        if np.isnan(speeds).mean() > 1 / 3:
-            return Fitted()
-        middle = np.nanquantile(speeds, 0.5, method="nearest")
-        usual = np.mean(
-            [each for each, s in zip(tones, speeds, strict=True) if abs(s / middle - 1) < SAME_SPEED], axis=0
-        )
-    speeds = np.sort(speeds[np.isfinite(speeds)] / middle)
-    near = np.abs(speeds[:, None] / speeds - 1) < SAME_SPEED
-    learned: list[float] = []
-    for index in np.argsort(-near.sum(axis=1), kind="stable"):  # the commonest first
-        apart = all(abs(speeds[index] / other - 1) > 2 * SAME_SPEED for other in learned)
-        if not learned or (apart and near[index].sum() >= LEAST_WINDOWS):
-            learned.append(float(np.median(speeds[near[index]])))
-    known = [*learned, *(example.speed for example in accepted if example.speed)]
-    return Fitted({"tones": usual, "learned": np.array(learned), "range": np.array([min(known), max(known)])})
 
 
 class Speeds:
     """Speeds are shares of the middle one in training."""
 
-    def __init__(self, fitted: Fitted | None) -> None:
-        self._arrays = fitted.arrays if fitted else {}
-        self.lowest, self.highest = map(float, self._arrays.get("range", (1, 1)))
+    def __init__(self, fitted: Fitted, accepted: Sequence[float]) -> None:
+        """`accepted` are the speeds that a user called normal."""
+        self._tones = fitted.arrays.get("tones")
+        self._patterns = None if self._tones is None else _Patterns(self._tones)
+        self._speeds: list[float] = fitted.arrays.get("speeds", np.ones(1)).tolist()
+        self.lowest, self.highest = min([*self._speeds, *accepted]), max([*self._speeds, *accepted])
 
-    def of(self, example: Example) -> float | None:
-        return _speed(_tones(example.features[PROMINENCE]), self._arrays["tones"]) if self._arrays else None
+    def measure(self, prominence: Array | None, heard_hz: float) -> Shift | None:
+        """None if the tones do not tell."""
+        if self._tones is None or self._patterns is None or prominence is None:
+            return None
+        patterns, tones = self._patterns, _tones(prominence)
+        if heard_hz < _GRID_HZ[-1]:
+            patterns, tones = _Patterns(self._tones * (heard_hz > _GRID_HZ)), tones * (heard_hz > _GRID_HZ)
+        if not (found := patterns.shift(tones)):
+            return None
+        pattern, ratio, sure = found
+        return Shift(ratio * self._speeds[pattern], ratio, sure)
 
-    def changes_in(self, window: Window) -> bool:
+    @property
+    def several(self) -> bool:
+        """Whether it was learned at speeds that lie further apart than one speed wanders."""
+        return self.highest / self.lowest >= BEYOND**2
+
+    def changes_in(self, window: Window, heard_hz: float) -> bool:
         """Whether a machine that was learned at several speeds changes speed within a window."""
-        if self.highest / self.lowest < BEYOND:
+        if not self.several:
             return False
         length = max(len(window.samples) // 8, RATE_HZ // 2)
         ends = (Window(window.samples[:length]), Window(window.samples[-length:]))
-        first, last = (_speed(_tones(PROMINENCE(end)), self._arrays["tones"]) for end in ends)
-        return bool(first and last and abs(first / last - 1) > 4 * SAME_SPEED)
+        first, last = (self.measure(PROMINENCE(end), heard_hz) for end in ends)
+        return bool(first and last and abs(first.speed / last.speed - 1) > 4 * SAME_SPEED)
 
-    def was_learned(self, speed: float) -> bool:
-        return bool(np.abs(np.log(speed / self._arrays["learned"])).min() < np.log(BEYOND))
-
-    def is_new(self, speed: float | None) -> bool:
-        return speed is not None and not self.lowest / BEYOND <= speed <= self.highest * BEYOND
-
-    def changes(self, speed: float) -> list[float]:
-        """Its ratios to the nearest learned speeds, since the very nearest may be of another mode."""
-        ratios = sorted((speed / self._arrays["learned"]).tolist(), key=lambda ratio: abs(np.log(ratio)))
-        return [ratio for ratio in ratios[:TRIED] if abs(ratio - 1) > SAME_SPEED]
+    def is_new(self, speed: float) -> bool:
+        return not self.lowest / BEYOND <= speed <= self.highest * BEYOND
 
 
 def slowed(window: Window, ratio: float) -> Window:
-    """The window as if the machine had run `ratio` times slower, cut to its length if it is then longer."""
-    native = soxr.resample(window.native, 1.0, ratio)[: len(window.native)]
-    return Window.from_native(native, window.native_rate_hz)
+    """All of the window, as if the machine had run `ratio` times slower. Its length changes by that ratio."""
+    return Window.from_native(soxr.resample(window.native, 1.0, ratio), window.native_rate_hz)

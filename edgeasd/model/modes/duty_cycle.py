@@ -1,7 +1,7 @@
 """Telling which operating mode a window is in, and whether the machine runs, pauses, starts or stops."""
 
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import dataclass
 from itertools import compress, groupby, pairwise
 
 import numpy as np
@@ -9,10 +9,9 @@ from numpy.typing import NDArray
 
 from edgeasd.audio.window import Array
 from edgeasd.detectors.base import Fitted
-from edgeasd.features.base import Feature
-from edgeasd.features.common import BANDS, ENERGY, PEAKS, SPECTRUM
+from edgeasd.features.common import PEAKS, SPECTRUM
 from edgeasd.features.prominence import PROMINENCE
-from edgeasd.model.examples import Example, stacked, typical_example
+from edgeasd.model.examples import Example, stacked
 from edgeasd.model.modes.clustering import (
     LEAST_WINDOWS,
     SAME_STRUCTURE,
@@ -25,7 +24,7 @@ from edgeasd.model.modes.drift import UNKNOWN, DriftLimit, drift_limit
 from edgeasd.model.modes.steadiness import normal_spans
 
 OFF_DB = 8.0
-"""A pause is at least this much quieter than running, in a mean over the bands."""
+"""A machine that was never heard to pause has stopped once it is this much quieter."""
 SURELY_OFF_DB = 15.0
 """A mode this much quieter in level is a pause, whatever it holds."""
 IDLING = 0.8
@@ -33,11 +32,9 @@ IDLING = 0.8
 OWN_TONES, OWN_TONES_DB = 20, 10.0
 """So is one with this many narrow bands that stand this far out, which a room seldom has."""
 MISSING_DB = 4.0
-"""Sound that falls this far short of a mode, in a quarter of the bands, does not hold that mode."""
+"""Sound that falls this far short of a mode does not hold that mode. A pause is at least this far down."""
 MOST_FADED_DB = 25.0
 """Tones that are fainter still come from another machine of the same kind."""
-FLAT_DB = 1.5
-"""The spread over the bands of white hiss, which no machine makes."""
 FAR_LONGER, LEAST_EXTRA_S = 3.0, 300.0
 """A pause or a run is too long at this many times the longest learned, and this much more."""
 UNMEASURED_S = 86_400.0
@@ -67,6 +64,7 @@ class DutyCycle:
         self._off: NDArray[np.bool_] = arrays["off"]
         self.structures = np.stack([fine_structure(spectrum) for spectrum in arrays["spectra"]])
         self.pauses = bool(self._off.any())
+        self.pause_spectra: Array = arrays["spectra"][self._off]
         self.longest_pause_s, self.longest_run_s = arrays["longest_s"].tolist()
         """Infinite where it is not known."""
         self.slow_test = [DriftLimit(*row) for row in arrays["drift_limits"].tolist()]
@@ -85,23 +83,6 @@ class DutyCycle:
     def spans(self) -> Array:
         """Stretches of the running machine, as `steadiness` needs them."""
         return self._arrays["spans"]
-
-    def typical(self, mode: int, specs: Iterable[Feature]) -> dict[Feature, Array]:
-        """The features of a typical window of a mode, given those of the model's recipe."""
-        return {spec: self._arrays[f"typical{index}"][mode] for index, spec in enumerate(specs)}
-
-    def refilled(self, example: Example, specs: Iterable[Feature]) -> Example | None:
-        """A window of a pause, as usual wherever it is quieter than usual: a quieter room is no fault."""
-        if not self.pauses or not (phase := self.phase(example)).off:
-            return None
-        usual = self.typical(phase.mode, specs)
-        fallen = np.convolve(example.features[ENERGY] < usual[ENERGY] - MISSING_DB, np.ones(3), "same") > 0
-        features = dict(example.features)
-        for spec, value in usual.items():
-            if (tops_hz := spec.tops_hz()) is not None:
-                bands = np.searchsorted(BANDS.tops_hz(), tops_hz)
-                features[spec] = np.where(np.append(fallen, False)[bands], value, features[spec])
-        return replace(example, features=features)
 
     def running(self, examples: Sequence[Example]) -> list[Example]:
         """Those in which the machine runs throughout, or failing that, at all."""
@@ -178,27 +159,23 @@ def _modes(plain: Sequence[Example], accepted: Sequence[Example] = ()) -> Fitted
     groups.sort(key=level_db)
     slices_db = stacked(plain, PEAKS) @ weights
     gaps_db = np.diff([level_db(group) for group in groups], prepend=level_db(groups[0]))
-    quiet = int(gaps_db.argmax()) if gaps_db.max() >= OFF_DB else 0
+    quiet = _pauses(groups, int(gaps_db.argmax()), steady) if gaps_db.max() >= MISSING_DB else 0
     tones = np.stack([fine_structure(stacked(group, SPECTRUM).mean(axis=0)) for group in groups])
-    levels_dbfs = list(map(_level_dbfs, groups))
-    if quiet and min(levels_dbfs[quiet:]) - max(levels_dbfs[:quiet]) < SURELY_OFF_DB:
-        while quiet and (_has_tones(groups[quiet - 1]) or (tones[quiet:] @ tones[quiet - 1]).max() > IDLING):
-            quiet -= 1
     running_db = level_db(groups[quiet])
     stops = [
         e for e in accepted if level_db([e]) < running_db - MISSING_DB and not _is_gain(e, tones[quiet:])
     ]
     groups, quiet = ([stops, *groups], quiet + 1) if stops else (groups, quiet)
     boundary_db = (running_db + max(map(level_db, groups[:quiet]), default=running_db - 2 * OFF_DB)) / 2
-    running = [(db, e) for db, e in zip(slices_db, plain, strict=True) if db.max() >= boundary_db]
-    mixed = np.average(
-        [_mixed(db, e.edge_db, boundary_db) for db, e in running], weights=[e.weight for _, e in running]
-    )
+    loud = [example for example, db in zip(plain, slices_db, strict=True) if db.max() >= boundary_db]
+
+    def mixed(examples: Sequence[Example]) -> float:
+        found = [_mixed(e.features[PEAKS] @ weights, e.edge_db, boundary_db) for e in examples]
+        return float(np.average(found, weights=[example.weight for example in examples]))
+
     peaks = [stacked(group, PEAKS) for group in groups]
-    typical = [typical_example(group) for group in groups]
     return Fitted(
-        {f"typical{index}": stacked(typical, spec) for index, spec in enumerate(plain[0].features)}
-        | {
+        {
             "spectra": np.stack([stacked(group, SPECTRUM).mean(axis=0) for group in groups]),
             "loudest": np.stack(
                 [p[np.arange(len(p)), p.mean(axis=2).argmax(axis=1)].mean(axis=0) for p in peaks]
@@ -207,12 +184,38 @@ def _modes(plain: Sequence[Example], accepted: Sequence[Example] = ()) -> Fitted
             "weights": weights,
             "off": np.arange(len(groups)) < quiet,
             "boundary_db": np.array(boundary_db),
-            # Such as a valve, which falls silent between its strokes.
-            "intermittent": np.array(mixed > 0.75),
+            # A valve falls silent between its strokes, and a restless room can be as loud as a faint machine.
+            # The moments of a window then do not tell a start or a stop.
+            "intermittent": np.array(mixed(loud) > 0.75 or (quiet > 0 and mixed(groups[quiet]) > 0.2)),
             "longest_s": np.full(2, np.inf),
             "drift_limits": np.zeros((len(groups), 2)),
         }
     )
+
+
+def _pauses(groups: Sequence[Sequence[Example]], quiet: int, in_order: Sequence[Example]) -> int:
+    """How many of the `quiet` first groups are the room alone, and not the machine under a lighter load."""
+    spectra = np.stack([stacked(group, SPECTRUM).mean(axis=0) for group in groups])
+    tones, levels_dbfs = np.stack(list(map(fine_structure, spectra))), list(map(_level_dbfs, groups))
+    gap_db = min(levels_dbfs[quiet:]) - max(levels_dbfs[:quiet])
+    if gap_db >= SURELY_OFF_DB:
+        return quiet
+    if max(gap_db, (spectra[quiet] - spectra[quiet - 1]).mean()) < OFF_DB:
+        # A machine that is being run in also gets a little quieter, but it does not come back.
+        loud = {example for group in groups[quiet:] for example in group}
+        if sum(running for running, _ in groupby(in_order, loud.__contains__)) < 2:
+            return 0
+    while (
+        quiet
+        and (
+            _has_tones(groups[quiet - 1])
+            or (tones[quiet:] @ tones[quiet - 1]).max() > IDLING
+            # The machine only adds to the room, so the room alone is louder in no band.
+            or (spectra[quiet - 1] - spectra[quiet:].max(axis=0)).max() > MISSING_DB
+        )
+    ):
+        quiet -= 1
+    return quiet
 
 
 def _level_dbfs(group: Sequence[Example]) -> float:
@@ -222,7 +225,7 @@ def _level_dbfs(group: Sequence[Example]) -> float:
 def _band_weights(groups: Sequence[Sequence[Example]]) -> Array:
     """For a mean level. The bands in which the machine rises above its room count most."""
     quiet, loud = (stacked(pick(groups, key=_level_dbfs), SPECTRUM).mean(axis=0) for pick in (min, max))
-    apart = np.ptp(list(map(_level_dbfs, groups))) >= OFF_DB
+    apart = np.ptp(list(map(_level_dbfs, groups))) >= MISSING_DB
     weights = 1 + apart * np.clip(loud - quiet, 0, SURELY_OFF_DB)
     return np.asarray(weights / weights.sum(), np.float32)
 
@@ -246,26 +249,12 @@ def unended_pause(plain: Sequence[Example]) -> list[Example]:
         return []
     cycle = DutyCycle(_modes(plain))
     modes = [cycle.phase(example) for example in plain]
-    dead = _sounds_dead(cycle, plain, modes[-1].mode, np.array([phase.mode for phase in modes]))
-    alive = [not phase.off and not (dead and phase.mode == modes[-1].mode) for phase in modes]
+    alive = [not phase.off and not example.hiss for phase, example in zip(modes, plain, strict=True)]
     end = next((i for i in range(len(plain), 0, -1) if alive[i - 1]), len(plain))
     if end == len(plain) or plain[end].recording != plain[end - 1].recording:
         return []
     end -= modes[end - 1].partial or not modes[end].off
     return [*unended_pause(plain[:end]), *plain[end:]]
-
-
-def _sounds_dead(cycle: DutyCycle, plain: Sequence[Example], last: int, modes: NDArray[np.intp]) -> bool:
-    """Whether the last mode is hiss or hum that was never left, even if it is not quiet in every band."""
-    start = int(np.argmax(modes == last))
-    if start < LEAST_WINDOWS or (modes[start:] == last).mean() < 0.9:
-        return False
-    before, tail = plain[:start], plain[start:]
-    spectrum = stacked(tail, SPECTRUM).mean(axis=0)
-    if (cycle.structures[np.unique(modes[:start])] @ fine_structure(spectrum)).max() > IDLING:
-        return False
-    drop_db = np.quantile([e.level_dbfs for e in before], 0.9) - np.median([e.level_dbfs for e in tail])
-    return bool(spectrum.std() < FLAT_DB or (drop_db > MISSING_DB and not _has_tones(tail)))
 
 
 def fit_duty_cycle(

@@ -33,7 +33,9 @@ log = logging.getLogger(__name__)
 class Job(BaseModel):
     kind: Literal["learn", "normal", "undo"]
     alerts: list[str] = []
-    """Those whose sound is to be learned or forgotten."""
+    """Those whose sound is to be learned or forgotten, or which a relearned model must still alarm on."""
+    normal: list[str] = []
+    """Those whose sound a relearned model may learn although it has passed."""
     even_if_deafer: bool = False
 
 

@@ -3,7 +3,7 @@
 import logging
 import secrets
 import shutil
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from contextlib import suppress
 from pathlib import Path
 
@@ -17,6 +17,7 @@ from edgeasd.events.alerts import AlertEvent
 from edgeasd.events.health import LearningProgress, StateShare
 from edgeasd.model.modes.clustering import heard_modes
 from edgeasd.model.recipe import Recipe
+from edgeasd.monitor.persistence import KEPT_WINDOWS
 from edgeasd.service.config import LearningSettings
 from edgeasd.training.baseline import Baseline
 from edgeasd.training.checkpoint import load_checkpoint, save_checkpoint
@@ -27,8 +28,21 @@ AT_RISK = 0.125
 """The share of what has been heard that a power cut may cost. Saving more often would wear the card."""
 SAVE_EVERY_S = (10.0, 7_200.0)
 STATES_EVERY_S = 300.0
+CALM_S = 30.0
+"""The sound of an alert began after the last spell of this length in which nothing was amiss."""
 
 log = logging.getLogger(__name__)
+
+
+class Spell(BaseModel):
+    """The windows of a baseline, by position, in which an alert's sound was heard."""
+
+    start: int
+    end: int | None = None
+    """None while the alert is open."""
+
+    def __contains__(self, position: int) -> bool:
+        return self.start <= position and (self.end is None or position < self.end)
 
 
 class Progress(BaseModel):
@@ -44,6 +58,10 @@ class Progress(BaseModel):
     retry_at_s: float = 0.0
     unchanged_s: float = 0.0
     """For how long the model in use has found the running machine normal."""
+    spells: dict[str, Spell] = {}
+    """By the alert's id. A sound that raised an alert and went away again is not learned."""
+    earlier: list[str] = []
+    """The alerts that were open when learning began."""
 
 
 def restore(folder: Path) -> tuple[Progress, Baseline]:
@@ -83,6 +101,7 @@ class Learner:
         self._unsaved_s = self._unsorted_s = 0.0
         self._last_offset_s = float("-inf")
         self._quiet = False
+        self._calm_until, self._calm_s = 0, 0.0
         if (folder / PROGRESS).exists():
             self._resume(recipe)
         self._states = heard_modes(self.baseline.examples)
@@ -143,8 +162,28 @@ class Learner:
         began_well = self._progress.unchanged_s >= MIN_SOUND_S
         return next((a for a in alerts if a.kind == "stopped" or (a.kind == "anomaly" and began_well)), None)
 
-    def learn_from(self, window: Window, unchanged: bool = False) -> None:
-        """`unchanged` says that the model in use found the machine running normally."""
+    @property
+    def earlier(self) -> list[str]:
+        return self._progress.earlier
+
+    def follow(self, alerts: Collection[str], normal: Collection[str]) -> None:
+        """Note which windows belong to the open `alerts`. `normal` are those that a user called so."""
+        spells, heard = self._progress.spells, self.baseline.heard
+        begun = [id for id in alerts if id not in spells]
+        ended = {id: spell for id, spell in spells.items() if spell.end is None and id not in alerts}
+        self._progress.earlier += begun if not heard else ()
+        spells |= {id: Spell(start=max(self._calm_until, heard - KEPT_WINDOWS)) for id in begun}
+        for id, spell in ended.items():
+            passed = [s for other, s in spells.items() if s.end and other not in normal]
+            spell.end, window_s = heard, self.baseline.recipe.window_s
+            if id not in normal:
+                lost = sum(not any(at in each for each in passed) for at in range(spell.start, heard))
+                self._progress.counted_s = max(0.0, self.counted_s - lost * window_s)
+        if begun or ended:
+            self.save()
+
+    def learn_from(self, window: Window, unchanged: bool = False, calm: bool = True) -> None:
+        """The model in use found the machine `unchanged` and running, or at least `calm` and without fault."""
         window_s = self.baseline.recipe.window_s
         # Windows that overlap would leak between calibration's folds, and set the threshold too low.
         if window.fault or 0 < window.offset_s - self._last_offset_s < 0.999 * window_s:
@@ -155,6 +194,9 @@ class Learner:
         if self._quiet and not progress.audible_s:
             return  # a microphone that does not work yet would be learned as a long pause of the machine
         self.baseline.add_window(window)
+        self._calm_s = (self._calm_s + window_s) * calm
+        if self._calm_s >= min(CALM_S, self.baseline.heard * window_s):
+            self._calm_until = self.baseline.heard
         progress.unchanged_s += window_s * unchanged
         progress.audible_s += window_s * (not self._quiet)
         # Silence counts only once the machine has been heard, or a day of it would leave a minute to learn.

@@ -2,23 +2,24 @@
 
 import hashlib
 import logging
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 
 from edgeasd.audio.layout import Layout
 from edgeasd.errors import EdgeasdError
-from edgeasd.events.alerts import AlertEvent
 from edgeasd.model import store
 from edgeasd.model.examples import Example
 from edgeasd.model.model import Model
 from edgeasd.model.recipe import Recipe, check_trainable, load_recipe, recipe_names
+from edgeasd.monitor.incidents import Incidents
 from edgeasd.service.config import Config
-from edgeasd.service.learning.feedback import losses
 from edgeasd.service.learning.jobs import Job, JobRunner
 from edgeasd.service.learning.learner import PROGRESS, Learner, begun_with, forget, learning_s
 from edgeasd.service.learning.model_in_use import ModelInUse
 from edgeasd.state.folder import StateFolder
 from edgeasd.state.versions import Version
+from edgeasd.training.faintest import losses
 from edgeasd.wording import listed
 
 log = logging.getLogger(__name__)
@@ -27,7 +28,15 @@ log = logging.getLogger(__name__)
 class ModelManager:
     """A method that raises `EdgeasdError` has left the model as it was."""
 
-    def __init__(self, state: StateFolder, folder: Path, config: Config) -> None:
+    def __init__(
+        self,
+        state: StateFolder,
+        folder: Path,
+        config: Config,
+        incidents: Incidents,
+        sound_of: Callable[[str], list[Example]],
+    ) -> None:
+        self._incidents, self._sound_of = incidents, sound_of
         self.learner: Learner | None = None
         self.error: str | None = None
         """Why the last feedback was not learned."""
@@ -110,8 +119,9 @@ class ModelManager:
         ):
             self.learner = self._new_learner(self._resumed_recipe())
 
-    def poll(self, alerts: Iterable[AlertEvent]) -> Job | None:
-        """Move things on, and return a job that is now done. `alerts` are those that are open."""
+    def poll(self) -> Job | None:
+        """Move things on, and return a job that is now done."""
+        self._follow_alerts()
         if self._in_use.reload():
             log.info("the model that was put into %s has taken over", self._folder)
             self.cancel_learning()
@@ -123,11 +133,20 @@ class ModelManager:
                     self._install(job)
                     log.info("a new model has taken over. %s", notes)
                     return job
-            elif self.learner and self.learner.done and not self.learner.obstacle(alerts):
+            elif (
+                self.learner
+                and self.learner.done
+                and not self.learner.obstacle(self._incidents.open.values())
+            ):
                 self.finish_learning()
         except (EdgeasdError, OSError) as error:
             self._failed(str(error))
         return None
+
+    def _follow_alerts(self) -> None:
+        if self.learner and self.version:
+            about_sound = [alert.id for alert in self._incidents.open.values() if alert.score is not None]
+            self.learner.follow(about_sound, self.version.normal)
 
     def _install(self, job: Job) -> None:
         old, ids = self.version, ", ".join(id[:8] for id in job.alerts)
@@ -138,7 +157,8 @@ class ModelManager:
         else:
             normal = [id for id in old.normal if id not in job.alerts] + job.alerts * (job.kind == "normal")
             reason = f"Alert {ids} was called normal." if job.kind == "normal" else f"Alert {ids} was undone."
-            if self.model and (lost := losses(self.model, store.load_model(self._runner.candidate))):
+            new = store.load_model(self._runner.candidate).summary.faintest
+            if self.model and (lost := losses(self.model.summary.faintest, new)):
                 reason += f" A faint {listed([*lost])} like that sound is no longer caught."
             self._in_use.install(self._runner.candidate, reason, old.origin, normal)
         self.cancel_job()
@@ -168,18 +188,31 @@ class ModelManager:
         self.learner.baseline.finish()
         if not self.learner.save():
             raise EdgeasdError(self.learner.error)
-        self._runner.begin(Job(kind="learn", even_if_deafer=even_if_deafer))
+        alarms = [alert.id for alert in self._incidents.of_kind("anomaly") if alert.severity == "alarm"]
+        job = Job(
+            kind="learn",
+            alerts=[id for id in alarms if id in self.learner.earlier],
+            normal=self.version.normal if self.version else [],
+            even_if_deafer=even_if_deafer,
+        )
+        self._begin(job, self.learner.baseline.recipe)
         self.learner = self.error = None  # the learner's memory is needed for training
 
-    def retrain(self, job: Job, sound: Sequence[Example]) -> None:
+    def retrain(self, job: Job) -> None:
         """Learn or forget the sound of the job's alert."""
-        self._runner.begin(job, sound, self.recipe.specs())
+        self._begin(job, self.recipe)
         self.error = None
+
+    def _begin(self, job: Job, recipe: Recipe) -> None:
+        ids = job.alerts if job.kind != "undo" and recipe.specs() == self.recipe.specs() else []
+        sound = [replace(example, recording=id) for id in ids for example in self._sound_of(id)]
+        self._runner.begin(job, sound, recipe.specs())
 
     def relearn(self) -> None:
         recipe = self._present_recipe()
         self.cancel_learning()
         self.learner = self._new_learner(recipe)
+        self._follow_alerts()
         self.learner.save()
 
     def switch(self, version: Version) -> None:

@@ -10,12 +10,9 @@ from pathlib import Path
 from edgeasd.errors import EdgeasdError
 from edgeasd.model import store
 from edgeasd.model.model import Model
-from edgeasd.service.alert_sounds import read_sound
-from edgeasd.service.learning.feedback import alerts_in
+from edgeasd.service.learning.upgrade import ALERT_ID, baseline_with_alerts, previous_model
 from edgeasd.state.folder import StateFolder
-from edgeasd.state.history import History
 from edgeasd.state.versions import Version, Versions
-from edgeasd.training.storage import load_baseline
 
 BY_HAND = "Trained with 'edgeasd train', or copied in."
 AT_FIRST = "Found in the model's folder at the first start."
@@ -38,7 +35,8 @@ class ModelInUse:
             self.model = store.load_model(folder)
             known = self.versions.of_model(store.model_id(folder))
             self.replaced_while_stopped = self.versions.begun and not known
-            self._migrate()
+            if previous := previous_model(state):
+                self._adopt(previous)
             self._note_found()
         else:
             store.check_destination(folder)
@@ -46,18 +44,14 @@ class ModelInUse:
             with suppress(OSError):
                 self.versions.use(None)
 
-    def _migrate(self) -> None:
-        """Release 0.1.0 kept one earlier model, in `previous/`."""
-        previous = self._state.path / "previous"
-        if store.has_model(previous):
-            with suppress(OSError, EdgeasdError):
-                self.versions.current = self._keep(
-                    previous, self._found(previous, "Kept from before the upgrade.")
-                )
-                self.versions.current = self._keep(
-                    self._folder, self._found(self._folder, "In use at the upgrade.")
-                )
-                shutil.rmtree(previous)
+    def _adopt(self, previous: Path) -> None:
+        with suppress(OSError, EdgeasdError):
+            for folder, reason in (
+                (previous, "Kept from before the upgrade."),
+                (self._folder, "In use at the upgrade."),
+            ):
+                self.versions.current = self._keep(folder, self._found(folder, reason))
+            shutil.rmtree(previous)
 
     def _stamp(self) -> set[tuple[int, int]] | None:
         """Covers every file, since a copy that is under way may have brought the manifest first."""
@@ -84,10 +78,8 @@ class ModelInUse:
         """The version of a model that the daemon did not make just now."""
         if version := self.versions.of_model(id := store.model_id(folder) or ""):
             return version
-        baseline = load_baseline(folder)
-        marked = [each.raised.id for each in reversed(History(self._state).incidents()) if each.normal]
-        sounds = {alert: read_sound(self._state, alert, baseline.recipe) for alert in marked}
-        return self.versions.following(id, reason, None, alerts_in(baseline, sounds))
+        taught = (e.recording for e in baseline_with_alerts(self._state, folder).examples if e.pinned)
+        return self.versions.following(id, reason, None, dict.fromkeys(filter(ALERT_ID.fullmatch, taught)))
 
     def _note_found(self) -> None:
         """It is used even if no copy can be kept."""

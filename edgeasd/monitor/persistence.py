@@ -11,8 +11,6 @@ from edgeasd.monitor.settings import AlertSettings
 
 PASSING_S = 7.0
 """Odd sound that is over within this time is one passing noise, however many windows it touches."""
-PASSING_WORTH_S = 10.0
-"""What one counts for. Three in a row are no longer passing."""
 DENSE_SHARE = 0.75
 """`persistence_s` of odd sound raises an alert if it fills this share of a stretch."""
 SPARSE_SHARE = 0.4
@@ -20,6 +18,8 @@ SPARSE_SHARE = 0.4
 CALM = 0.8
 """Of a limit. Between there and the limit, a window neither raises an alarm nor helps to clear one."""
 FORGETTING_S = 3_600.0
+KEPT_WINDOWS = 60
+"""The most windows that an alert is described from."""
 
 
 class _Recent:
@@ -44,11 +44,10 @@ class _Recent:
 class Persistence:
     """One condition, such as a score over the threshold, followed through windows `hop_s` apart."""
 
-    def __init__(self, settings: AlertSettings, window_s: float, hop_s: float) -> None:
-        self._settings = settings
+    def __init__(self, wanted_s: float, window_s: float, hop_s: float) -> None:
+        self._at_once = wanted_s <= min(window_s, USUAL_WINDOW_S)
         self._window_s = window_s
         self._hop_s = hop_s
-        wanted_s = settings.persistence_s
         spanning = math.ceil((wanted_s - window_s) / hop_s - 1e-9) + 1
         self._windows = max(1, math.floor(wanted_s / hop_s + 1e-9), spanning)
         self.reset()
@@ -64,15 +63,15 @@ class Persistence:
         """Whether any evidence is left."""
         return self._sparse.total > 1e-6
 
-    def lasts(
-        self, odd: bool, stretch: Stretch | None = None, nearly: bool = False, step_s: float | None = None
+    def add_window(
+        self, odd: bool, step_s: float, stretch: Stretch | None = None, nearly: bool = False
     ) -> bool:
-        """Take the next window. True if it is odd and enough before it were. `stretch` is its odd part.
+        """True if this window is odd and enough before it were. `stretch` is its odd part.
 
         A fault that fills half of a window may leave it just short of odd. Such a window is `nearly` so,
-        and counts half toward a fault that comes and goes. `step_s` is the time that it adds, if not the hop.
+        and counts half toward a fault that comes and goes.
         """
-        steps = 1.0 if step_s is None else step_s / self._hop_s
+        steps = step_s / self._hop_s
         self._now_s += steps * self._hop_s
         worth = float(odd or nearly)
         if worth and stretch and is_brief(stretch, self._window_s):
@@ -81,14 +80,14 @@ class Persistence:
                 worth = 0.0
             else:
                 self._noise_began_s = start_s
-                worth = min(self._window_s, PASSING_WORTH_S) / self._hop_s
+                worth = min(self._window_s, USUAL_WINDOW_S) / self._hop_s
         worth *= steps
         dense, sparse = (
             self._dense.add(worth * odd, steps),
             self._sparse.add(worth if odd else worth / 2, steps),
         )
         enough = max(dense, sparse / 2) >= self._windows - 1e-6
-        return odd and (enough or self._settings.persistence_s <= min(self._window_s, PASSING_WORTH_S))
+        return odd and (enough or self._at_once)
 
 
 def is_brief(stretch: Stretch, window_s: float) -> bool:
@@ -96,21 +95,19 @@ def is_brief(stretch: Stretch, window_s: float) -> bool:
 
 
 class CalmSpell:
-    """Time for which an alert's cause has been absent."""
+    """The time for which an alert's cause has been absent."""
 
-    def __init__(self, borne_out: bool = False) -> None:
+    def __init__(self, needed_s: float, clear_s: float) -> None:
+        """An alert from an earlier run or model needs only the first, unless a window bears it out."""
         self._calm_s = 0.0
-        self._borne_out = borne_out
+        self._needed_s, self._clear_s = needed_s, clear_s
 
-    def over(self, calm: bool, odd: bool, step_s: float, settings: AlertSettings) -> bool:
-        """Take the next window. True once enough calm ones have passed with no odd one among them.
-
-        An alert that no window has borne out is from an earlier run or model, and clears sooner.
-        """
-        self._borne_out |= odd
-        self._calm_s = 0.0 if odd else self._calm_s + calm * step_s
-        wanted_s = settings.clear_s if self._borne_out else min(settings.clear_s, settings.persistence_s)
-        return calm and self._calm_s >= wanted_s - 1e-6
+    def add_window(self, calm: bool, odd: bool, step_s: float) -> bool:
+        """True once enough calm windows have passed with no odd one among them."""
+        self._calm_s, self._needed_s = (
+            (0.0, self._clear_s) if odd else (self._calm_s + calm * step_s, self._needed_s)
+        )
+        return calm and self._calm_s >= self._needed_s - 1e-6
 
 
 class SlowTest:
@@ -128,7 +125,7 @@ class SlowTest:
         over = min(max(score / self._threshold, low), high) - of_limit * limit.score
         return over * step_s / USUAL_WINDOW_S / (limit.evidence * self._patience)
 
-    def lasts(self, score: float, mode: int, step_s: float) -> bool:
+    def add_window(self, score: float, mode: int, step_s: float) -> bool:
         for other in self._sums:
             # Noise can be put down to a mode that then never comes, so evidence also fades by itself.
             self._sums[other] *= 1 - step_s / FORGETTING_S * (other != mode)
