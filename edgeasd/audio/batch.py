@@ -9,9 +9,9 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ProcessPoolExecutor
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
-from itertools import chain, groupby, islice
+from itertools import chain, groupby, islice, product
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, Generic, TypeVar
 
 from edgeasd.audio.files import header, read_blocks, read_windows
 from edgeasd.audio.framing import Framer, Framing
@@ -21,8 +21,18 @@ from edgeasd.errors import EdgeasdError
 
 PART_WINDOWS = 32
 """Enough to outweigh a message between processes, and few enough that a long file needs little memory."""
+HELD_BYTES, HELD_WINDOWS = 20 << 20, 32
+"""So much sound takes each step together. That keeps the step's code in the processor's caches."""
 
 T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Work(Generic[T]):
+    steps: Sequence[Callable[[Any], Any]]
+    """The first takes a window, each other takes what the one before gave, and the last gives a `T`."""
+    is_faulty: Callable[[T], bool]
+    """Whether a result is a fault of the microphone; see `Recovery`."""
 
 
 @dataclass(frozen=True)
@@ -82,19 +92,39 @@ def _batches(files: Iterable[Path], framing: Framing) -> Iterator[list[_Part]]:
         yield batch
 
 
-def _run(parts: Iterable[_Part], work: Callable[[Window], T]) -> Iterator[_Item[T]]:
+def _read(parts: Iterable[_Part]) -> Iterator[list[_Item[Any]]]:
+    """Several windows at a time, but none waits for a pipe."""
+    held: list[_Item[Window]] = []
     for part in parts:
+        if live := not part.path.is_file():
+            yield held
+            held = []
         try:
             for window in islice(read_windows(part.path, part.framing, part.start_s), part.limit):
-                yield part.file, work(window), window.adds_s
+                held.append((part.file, window, window.adds_s))
+                if live or len(held) >= min(HELD_WINDOWS, HELD_BYTES // window.channels.nbytes):
+                    yield held
+                    held = []
         except EdgeasdError as error:
-            yield part.file, error, 0.0
+            held.append((part.file, error, 0.0))
+    yield held
 
 
-_work: Callable[[Window], Any]
+def _run(parts: Iterable[_Part], work: Work[T]) -> Iterator[_Item[T]]:
+    for held in _read(parts):
+        for step, index in product(work.steps, range(len(held))):
+            file, value, adds_s = held[index]
+            try:
+                held[index] = file, value if isinstance(value, EdgeasdError) else step(value), adds_s
+            except EdgeasdError as error:
+                held[index] = file, error, adds_s
+        yield from held
 
 
-def _start_worker(work: Callable[[Window], Any]) -> None:
+_work: Work[Any]
+
+
+def _start_worker(work: Work[Any]) -> None:
     global _work
     _work = work
     signal.signal(signal.SIGINT, signal.SIG_IGN)
@@ -126,7 +156,7 @@ def _settled(items: Iterable[_Item[T]], is_faulty: Callable[[T], bool]) -> Itera
 
 @contextmanager
 def _in_order(
-    files: Sequence[Path], framing: Framing, work: Callable[[Window], T], workers: int
+    files: Sequence[Path], framing: Framing, work: Work[T], workers: int
 ) -> Iterator[Iterator[_Item[T]]]:
     batches = _batches(files, framing)
     first = list(islice(batches, workers)) if workers > 1 else []
@@ -157,15 +187,10 @@ def _in_order(
 
 @contextmanager
 def map_files(
-    files: Sequence[Path],
-    framing: Framing,
-    work: Callable[[Window], T],
-    is_faulty: Callable[[T], bool],
-    workers: int = 1,
+    files: Sequence[Path], framing: Framing, work: Work[T], workers: int = 1
 ) -> Iterator[Iterator[tuple[int, T | EdgeasdError]]]:
     """The index of the file and the result for each window, in order. An error ends its file.
 
-    `is_faulty` says whether a result is a fault of the microphone; see `Recovery`.
     Every file gives at least one item. Workers are forked, so they share the loaded model and its warm
     kernels. Enter this before starting any thread. The results do not depend on the number of workers.
     """
@@ -173,5 +198,5 @@ def map_files(
         yield (
             (file, result)
             for file, its_items in groupby(items, lambda item: item[0])
-            for result in _settled(its_items, is_faulty)
+            for result in _settled(its_items, work.is_faulty)
         )

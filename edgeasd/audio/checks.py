@@ -142,15 +142,22 @@ def lost_channel(sound: Array, channel: int, rate_hz: int) -> str | None:
     return None
 
 
+def _repeats(samples: Array, lag: int) -> bool:
+    samples = samples - samples.mean()
+    return bool(samples[lag:] @ samples[:-lag] > 0.5 * (samples[lag:] @ samples[lag:]))
+
+
 def mains_hum(samples: Array, rate_hz: int) -> str | None:
     """Mains harmonics with next to nothing between them."""
     lag = round(rate_hz / 10)  # a whole number of cycles at either frequency
     if len(samples) < 5 * lag:
         return None
-    last = samples[-5 * lag :] - samples[-5 * lag :].mean()
-    if not last[lag:] @ last[:-lag] > 0.5 * (last[lag:] @ last[lag:]):
+    samples = samples[-10 * rate_hz :]
+    # The spectrum is slow to take. It mostly shows the middle, so that must repeat as well as the end.
+    middle, reach = len(samples) // 2, max(len(samples) // 10, 2 * lag)
+    if not (_repeats(samples[-5 * lag :], lag) and _repeats(samples[middle - reach : middle + reach], lag)):
         return None
-    hz, power = spectrum(samples[-10 * rate_hz :], rate_hz)
+    hz, power = spectrum(samples, rate_hz)
     for mains_hz in MAINS_HZ:
         order, lines = mains_lines(hz, mains_hz)
         hum, rest = power[lines].sum(), power[~lines].sum()

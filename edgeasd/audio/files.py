@@ -209,7 +209,8 @@ def _libsndfile_blocks(file: BinaryIO, start_s: float) -> Iterator[Block]:
 def _read_as_stated(sound: soundfile.SoundFile) -> Iterator[Array]:
     # NumPy converts 16-bit samples three times as fast as libsndfile does.
     dtype = "int16" if sound.subtype == "PCM_16" else "float32"
-    while len(samples := sound.read(BLOCK_SAMPLES // sound.channels, dtype, always_2d=True)):
+    wanted = got = BLOCK_SAMPLES // sound.channels
+    while got == wanted and (got := len(samples := sound.read(wanted, dtype, always_2d=True))):
         yield samples * np.float32(2**-15) if dtype == "int16" else samples
 
 

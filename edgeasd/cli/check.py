@@ -71,7 +71,7 @@ def check(
         advance(counts.total())
 
     with ExitStack() as stack:
-        results = stack.enter_context(player.reading(files, shared.workers(jobs), ahead=16))
+        results = stack.enter_context(player.reading(files, shared.workers(jobs)))
         writers = [stack.enter_context(verdicts.csv_file(csv))] if csv else []
         writers += [page.add_file] if page else []
         writers.append(verdicts.print_json if as_json else verdicts.table(map(display_name, files)))

@@ -1,6 +1,9 @@
 """Finding a periodic knock that normal sound does not have."""
 
+from functools import lru_cache
+
 import numpy as np
+from numpy.typing import NDArray
 
 from edgeasd.audio.window import RATE_HZ, Array, Window
 from edgeasd.features.common import BANDS
@@ -23,6 +26,11 @@ GROWN_DB = 1.0
 TONE_HZ = 2.0
 _FAST_SAMPLES = 16_000
 _FLOOR_BINS = 40
+_FAST_BINS_HZ = np.fft.rfftfreq(_FAST_SAMPLES, 1 / RATE_HZ)
+_CENTRES_HZ = BANDS.centres_hz
+_QUARTER = _FAST_SAMPLES // 4
+_TAPERS = np.hanning(_FAST_SAMPLES).reshape(-1, 4).T.astype(np.float32, order="C")
+_TURNS = np.exp(2j * np.pi * np.outer(range(4), range(2 * _QUARTER)) / _FAST_SAMPLES).astype(np.complex64)
 
 
 def new_knock_hz(window: Window, comparison: Comparison, gain_db: float) -> float | None:
@@ -35,6 +43,17 @@ def new_knock_hz(window: Window, comparison: Comparison, gain_db: float) -> floa
     return _slow_knock_hz(
         _without_tone(window, int(comparison.change_db[: BANDS.bands].argmax())), comparison.rhythm_db
     )
+
+
+def _floor(lines: Array, bins: int) -> Array:
+    """The median of each stretch of an even number of bins, at every bin. Sorting beats `numpy.median`."""
+    ranked = np.sort(lines.reshape(*lines.shape[:-1], -1, bins))
+    return np.repeat((ranked[..., bins // 2 - 1] + ranked[..., bins // 2]) / 2, bins, axis=-1)
+
+
+@lru_cache(maxsize=8)
+def _bins_between_edges(bins: int, duration_s: float) -> NDArray[np.intp]:
+    return np.bincount(edge_index(np.arange(bins) / duration_s), minlength=len(EDGES_HZ) - 1)
 
 
 def _without_tone(window: Window, band: int) -> Window:
@@ -54,14 +73,19 @@ def _slow_knock_hz(window: Window, normal_db: Array) -> float | None:
     lines = envelope_lines(window)
     bins = min(lines.shape[1], int(EDGES_HZ[-1] * window.duration_s)) // _FLOOR_BINS * _FLOOR_BINS
     lines = lines[:, :bins]
-    floor = np.median(lines.reshape(CARRIERS, -1, _FLOOR_BINS), axis=2).repeat(_FLOOR_BINS, axis=1)
     # A machine's own lines wander a little, so each counts for the rates on either side too.
-    normal = np.pad(normal_db.reshape(CARRIERS, -1), ((0, 0), (1, 1)), "edge")
+    normal = normal_db.reshape(CARRIERS, -1)
+    normal = np.hstack([normal[:, :1], normal, normal[:, -1:]])
     normal = np.maximum.reduce([normal[:, :-2], normal[:, 1:-1], normal[:, 2:]])
-    usual = normal[:, edge_index(np.arange(bins) / window.duration_s)]
-    margins = np.minimum(lines - usual - NEW_DB, lines - floor - CLEAR_DB)
+    over_usual = lines - normal.repeat(_bins_between_edges(bins, window.duration_s), axis=1) - NEW_DB
+    if np.count_nonzero(over_usual > 0) < 2:
+        return None
+    over_floor = lines - _floor(lines, _FLOOR_BINS)
+    margins = np.minimum(over_usual, over_floor - CLEAR_DB)
     carrier = np.maximum(margins, 0).sum(axis=1).argmax()
-    depth, new, clear = lines[carrier], margins[carrier] > 0, (lines - floor)[carrier]
+    depth, new, clear = lines[carrier], margins[carrier] > 0, over_floor[carrier]
+    if np.count_nonzero(new) < 2:
+        return None
     peaks = 1 + np.flatnonzero((depth[1:-1] > depth[:-2]) & (depth[1:-1] >= depth[2:]))
     peaks = peaks[(peaks >= LEAST_KNOCKS) & (clear[peaks] > CLEAR_DB / 2)]
     below, top, above = depth[peaks - 1], depth[peaks], depth[peaks + 1]
@@ -85,6 +109,20 @@ def _slow_knock_hz(window: Window, normal_db: Array) -> float | None:
     return float(found[row].sum() / orders[best, row].sum() / window.duration_s)
 
 
+def _envelope_spectrum(spectrum: NDArray[np.complexfloating]) -> tuple[Array, float]:
+    """The magnitudes of the first `_QUARTER` lines of a sound's squared envelope, and its mean, to one scale.
+
+    Time is dealt out to four rows, because NumPy vectorises its FFT only across rows.
+    """
+    # Without its negative frequencies the sound is analytic, and its magnitude is the envelope.
+    turned = spectrum[:-1] * _TURNS
+    power = np.abs(np.fft.ifft(turned[:, :_QUARTER] + turned[:, _QUARTER:])) ** 2
+    mean = power.mean()
+    halves = np.fft.rfft((power - mean) * _TAPERS, norm="forward")
+    rows = np.hstack([halves.conj(), halves[:, -2:0:-1]])
+    return np.abs((rows * _TURNS[:, :_QUARTER]).sum(axis=0)) + 1e-30, float(mean)
+
+
 def _fast_knock_hz(window: Window, comparison: Comparison, gain_db: float) -> float | None:
     """The rate of a row of lines in the envelope of the bands that have grown, and so of a new sound."""
     change_db = (comparison.change_db - gain_db)[: BANDS.bands]
@@ -93,29 +131,23 @@ def _fast_knock_hz(window: Window, comparison: Comparison, gain_db: float) -> fl
         return None
     start = max(0, len(window.samples) - _FAST_SAMPLES) // 2
     spectrum = np.fft.rfft(window.samples[start : start + _FAST_SAMPLES], _FAST_SAMPLES)
-    hz = np.fft.rfftfreq(_FAST_SAMPLES, 1 / RATE_HZ)
-    shares = np.interp(hz, BANDS.centres_hz, grown * (1 - 10 ** (-change_db / 10)), right=0).astype(
-        np.float32
-    )
-    # Without its negative frequencies the sound is analytic, and its magnitude is the envelope.
-    power = np.abs(np.fft.ifft(spectrum * shares, _FAST_SAMPLES)) ** 2
-    lines = np.abs(np.fft.rfft((power - power.mean()) * np.hanning(_FAST_SAMPLES)))[:4_000] + 1e-20
-    floor = np.median(lines.reshape(-1, 100), axis=1).repeat(100)
+    shares = np.interp(_FAST_BINS_HZ, _CENTRES_HZ, grown * (1 - 10 ** (-change_db / 10)), right=0)
+    lines, mean_power = _envelope_spectrum(spectrum * shares.astype(np.float32))
+    floor = _floor(lines, 100)
     clear = (lines > floor * 10 ** (CLEAR_DB / 20)) & (lines > lines.max() / 300)
     peaks = 1 + np.flatnonzero(clear[1:-1] & (lines[1:-1] > lines[:-2]) & (lines[1:-1] >= lines[2:]))
     if len(peaks) < 2:
         return None
     strongest = peaks[lines[peaks].argmax()]
-    if lines[strongest] < LEAST_DEPTH * power.sum() / 4:
+    if lines[strongest] < LEAST_DEPTH * mean_power:
         return None
-    for first in peaks[(peaks <= strongest) & (lines[peaks] > lines[strongest] / 3)]:
-        orders = np.rint(peaks / first)
-        row = (
-            (orders >= 1)
-            & (orders <= HARMONICS)
-            & (np.abs(peaks - orders * first) <= 0.6 * (1 + orders) + WANDER * peaks)
-        )
-        if row[peaks == strongest] and 2 in orders[row]:
-            rate_hz = float(np.average(hz[peaks[row]] / orders[row], weights=lines[peaks[row]] * orders[row]))
-            return rate_hz if FAST_HZ[0] <= rate_hz <= FAST_HZ[1] else None
-    return None
+    firsts = peaks[(peaks <= strongest) & (lines[peaks] > lines[strongest] / 3), None]
+    orders = np.rint(peaks / firsts)
+    rows = (orders >= 1) & (orders <= HARMONICS)
+    rows &= np.abs(peaks - orders * firsts) <= 0.6 * (1 + orders) + WANDER * peaks
+    found = np.flatnonzero(rows[:, peaks.searchsorted(strongest)] & (rows & (orders == 2)).any(axis=1))
+    if not len(found):
+        return None
+    row, orders = peaks[rows[found[0]]], orders[found[0], rows[found[0]]]
+    rate_hz = float(np.average(_FAST_BINS_HZ[row] / orders, weights=lines[row] * orders))
+    return rate_hz if FAST_HZ[0] <= rate_hz <= FAST_HZ[1] else None

@@ -1,7 +1,10 @@
 """All the heavy work on one window. It is pure, so windows can be observed in parallel."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -9,6 +12,7 @@ from edgeasd.audio.hiss import only_hiss
 from edgeasd.audio.window import RATE_HZ, Window
 from edgeasd.diagnosis.knocks import new_knock_hz
 from edgeasd.diagnosis.shaft_clues import Samples
+from edgeasd.features.base import Feature
 from edgeasd.features.common import BANDS, ENERGY, RHYTHM
 from edgeasd.model.corrections.speed import slowed
 from edgeasd.model.examples import Example
@@ -20,6 +24,7 @@ _WORST_BANDS = 4
 
 Stretch = tuple[float, float]
 """From and to, in seconds from the start of a window."""
+_Judged = tuple[Window, Example, Verdict]
 
 
 @dataclass(frozen=True)
@@ -50,19 +55,40 @@ def is_deafness(seen: Observation | Deafness) -> bool:
 
 def observe(model: Model, window: Window, keep_sound: bool = False) -> Observation | Deafness:
     """A monitor that is to name bearings and tones needs `keep_sound`."""
-    window = model.listen(window)
+    return _examined(model, keep_sound, _judged(model, model.listen(window)))
+
+
+def observing_steps(model: Model, keep_sound: bool) -> list[Callable[[Any], Any]]:
+    """`observe` as a chain of small steps. Taking many windows through each step in turn is faster."""
+    features = (partial(_with_feature, spec) for spec in model.scored_specs)
+    return [model.listen, *features, partial(_judged, model), partial(_examined, model, keep_sound)]
+
+
+def _with_feature(spec: Feature, window: Window) -> Window:
+    if not window.fault:
+        spec(window)
+    return window
+
+
+def _judged(model: Model, window: Window) -> _Judged | Deafness:
     if window.fault:
         return Deafness(window.fault)
     example = model.extract_to_judge(window)
-    verdict = model.judge(example, window)
+    return window, example, model.judge(example, window)
+
+
+def _examined(model: Model, keep_sound: bool, judged: _Judged | Deafness) -> Observation | Deafness:
+    if isinstance(judged, Deafness):
+        return judged
+    window, example, verdict = judged
     sound = Samples(window.native, window.native_rate_hz) if keep_sound and verdict.score > 0 else None
     if verdict.score <= TYPICAL:
         return Observation(example, verdict, adds_s=window.adds_s, sound=sound)
     ratio = verdict.undone_speed
-    judged = slowed(window, ratio) if ratio != 1 else window
-    with_rhythm = replace(verdict.example, features={**verdict.example.features, RHYTHM: RHYTHM(judged)})
-    knock_hz = new_knock_hz(judged, verdict.comparison, verdict.undone_db)
-    start, end = _odd_part(judged, verdict)
+    slower = slowed(window, ratio) if ratio != 1 else window
+    with_rhythm = replace(verdict.example, features={**verdict.example.features, RHYTHM: RHYTHM(slower)})
+    knock_hz = new_knock_hz(slower, verdict.comparison, verdict.undone_db)
+    start, end = _odd_part(slower, verdict)
     return Observation(
         with_rhythm if verdict.example is example else example,
         replace(verdict, example=with_rhythm),

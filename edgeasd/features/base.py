@@ -13,6 +13,9 @@ from edgeasd.spec import Family
 Shape = Literal["frames", "vector"]
 """`frames` is (time, dimensions) and `vector` is (dimensions,)."""
 
+_KNOWN: list[tuple[type, dict[str, object]]] = []
+"""The settings of each feature that this process has met. A feature's number is its place here."""
+
 
 class Feature(Family):
     """A frozen, hashable recipe for an array. A released spec never changes its meaning."""
@@ -24,18 +27,26 @@ class Feature(Family):
     def compute(self, window: Window) -> Array:
         """The feature: finite, C-contiguous float32. It may call other specs on the window."""
 
-    # A window looks features up a hundred times, and pydantic's own methods took a tenth of its time.
+    # A window looks features up a hundred times, so equal features share a number that is quick to compare.
+    __slots__ = ("_number",)
+
     def __hash__(self) -> int:
-        return hash(self.kind)
+        try:
+            return self._number  # type: ignore[attr-defined, no-any-return]
+        except AttributeError:
+            if (settings := (type(self), dict(vars(self)))) not in _KNOWN:
+                _KNOWN.append(settings)
+            object.__setattr__(self, "_number", _KNOWN.index(settings))
+            return hash(self)
 
     def __eq__(self, other: object) -> bool:
-        return type(self) is type(other) and vars(self) == vars(other)
+        return type(self) is type(other) and hash(self) == hash(other)
 
     def __call__(self, window: Window) -> Array:
         """`compute`, once for each window, so that detectors share work. Do not write to the result."""
-        if self not in window.cache:
-            window.cache[self] = self.compute(window)
-        return window.cache[self]
+        if (value := window.cache.get(self)) is None:
+            value = window.cache[self] = self.compute(window)
+        return value
 
     def tops_hz(self) -> NDArray[np.float64] | None:
         """Shape (dimensions,): the highest frequency that each depends on. None if they are not bands."""

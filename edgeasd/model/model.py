@@ -17,7 +17,7 @@ from edgeasd.audio.window import Array, Window
 from edgeasd.detectors.base import Fitted
 from edgeasd.errors import EdgeasdError
 from edgeasd.features.base import Feature
-from edgeasd.features.common import RHYTHM
+from edgeasd.features.common import RHYTHM, SPECTRUM
 from edgeasd.features.prominence import PROMINENCE
 from edgeasd.microphones.beamformer import Beamformer
 from edgeasd.microphones.surroundings import Surroundings
@@ -190,13 +190,15 @@ class Model:
 
     def _slowed(self, heard: Verdict, window: Window, ratio: float) -> Verdict:
         """With a change of speed undone, if the whole spectrum then fits better. It is not scored yet."""
-        features = dict(self.extract_to_judge(slowed(window, ratio)).features)
+        window, top_hz = slowed(window, ratio), heard.heard_hz / max(ratio, 1)
+        match = self.references.match(Example({SPECTRUM: SPECTRUM(window)}), top_hz)
+        if match.cost_db >= heard.match.cost_db:
+            return heard
+        features = dict(self.extract_to_judge(window).features)
         for spec, value in heard.example.features.items():
             if len(frames := features[spec]) != len(value):  # frames are spread over the window's own length
                 features[spec] = frames[np.linspace(0, len(frames) - 1, len(value)).round().astype(int)]
-        example, top_hz = replace(heard.example, features=features), heard.heard_hz / max(ratio, 1)
-        if (match := self.references.match(example, top_hz)).cost_db >= heard.match.cost_db:
-            return heard
+        example = replace(heard.example, features=features)
         comparison = self.references.compare(example, match, top_hz)
         return replace(heard, example=example, comparison=comparison, undone_speed=ratio)
 
@@ -238,7 +240,7 @@ class Model:
         return replace(slower, score=score, detectors=detectors, by_time=by_time, undone_db=undone_db)
 
     @cached_property
-    def _scored_specs(self) -> list[Feature]:
+    def scored_specs(self) -> list[Feature]:
         """No detector reads the common `RHYTHM`, which would take a tenth of the time."""
         return [
             spec for spec in self.recipe.specs() if spec != RHYTHM or spec in self.recipe.features.values()
@@ -246,7 +248,7 @@ class Model:
 
     def extract_to_judge(self, window: Window) -> Example:
         """Of what `listen` gave."""
-        example = extract(window, self._scored_specs, self.machine)
+        example = extract(window, self.scored_specs, self.machine)
         return replace(example, features={RHYTHM: self._no_rhythm, **example.features})
 
     @cached_property

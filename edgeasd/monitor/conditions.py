@@ -63,7 +63,7 @@ class Classifier:
         """The machine is known by its shape or its tones, so a quiet microphone is no pause."""
         verdict, gain_db, example = seen.verdict, known_gain_db, seen.verdict.example
         # Quiet that was called normal is excused as if the machine ran, so a pause is told by the raw sound.
-        if example is not seen.example and verdict.heard_hz == self._model.bandwidth.hz:
+        if example.features is not seen.example.features and verdict.heard_hz == self._model.bandwidth.hz:
             example = seen.example if self._cycle.phase(seen.example).off else example
         faded_db = self._cycle.faded_db(example) if verdict.score > TYPICAL or verdict.undone_db else None
         if faded_db and faded_db > MISSING_DB:

@@ -6,16 +6,16 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property, partial
-from itertools import chain, groupby, islice
+from itertools import groupby
 from operator import itemgetter
 from pathlib import Path
 
-from edgeasd.audio.batch import map_files
+from edgeasd.audio.batch import Work, map_files
 from edgeasd.audio.files import display_name
 from edgeasd.audio.framing import Framing
 from edgeasd.audio.window import Window
 from edgeasd.diagnosis.bearings import Shaft
-from edgeasd.diagnosis.observation import Deafness, Observation, is_deafness, observe
+from edgeasd.diagnosis.observation import Deafness, Observation, is_deafness, observe, observing_steps
 from edgeasd.errors import EdgeasdError
 from edgeasd.events.alerts import AlertEvent, AlertKind, Severity
 from edgeasd.events.base import Event
@@ -79,18 +79,17 @@ class Replay:
     shaft: Shaft = field(default_factory=Shaft)
 
     def observer(self) -> Callable[[Window], Observation | Deafness]:
-        return partial(observe, self.model, keep_sound=bool(self.shaft.rpm or self.plant))
+        return partial(observe, self.model, keep_sound=self._keeps_sound)
+
+    @property
+    def _keeps_sound(self) -> bool:
+        return bool(self.shaft.rpm or self.plant)
 
     @contextmanager
-    def reading(
-        self, files: Sequence[Path], workers: int = 1, ahead: int = 1
-    ) -> Iterator[Iterator[ObservedFile]]:
-        """Workers are forked, so enter this before starting any thread.
-
-        Observing several windows `ahead` of playing them is faster, but delays their events.
-        """
-        with map_files(files, self.framing, self.observer(), is_deafness, workers) as found:
-            results = chain.from_iterable(iter(lambda: list(islice(found, ahead)), []))
+    def reading(self, files: Sequence[Path], workers: int = 1) -> Iterator[Iterator[ObservedFile]]:
+        """Workers are forked, so enter this before starting any thread."""
+        work = Work(observing_steps(self.model, self._keeps_sound), is_deafness)
+        with map_files(files, self.framing, work, workers) as results:
             yield (
                 (display_name(files[index]), map(itemgetter(1), group))
                 for index, group in groupby(results, itemgetter(0))

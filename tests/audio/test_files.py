@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 import soundfile
 
-from edgeasd.audio.batch import PART_WINDOWS, map_files
+from edgeasd.audio.batch import PART_WINDOWS, Work, map_files
 from edgeasd.audio.files import find_audio, header, read_blocks, read_windows
 from edgeasd.audio.framing import Framing
 from edgeasd.errors import EdgeasdError
@@ -241,7 +241,7 @@ def test_workers_give_what_reading_straight_through_gives(tmp_path, workers, hop
                 expected.append(describe(window))
         except EdgeasdError as error:
             expected.append(str(error))
-    with map_files(files, Framing(1, hop_s), describe, is_faulty, workers) as results:
+    with map_files(files, Framing(1, hop_s), Work([describe], is_faulty), workers) as results:
         indices, found = zip(*results, strict=True)
     found = [str(result) if isinstance(result, EdgeasdError) else result for result in found]
     assert list(dict.fromkeys(indices)) == list(range(len(files)))
@@ -255,7 +255,7 @@ def test_a_lost_channel_and_a_loop_stay_faults_across_the_parts_of_a_file(tmp_pa
     lost = np.stack([np.where(np.arange(len(sound)) < 160_000, sound, 0), sound[::-1]], axis=1)
     looped = np.append(sound[:160_000], np.resize(SOUND, len(sound) - 160_000))
     files = [write(tmp_path / "lost.wav", lost), write(tmp_path / "looped.wav", looped)]
-    with map_files(files, SECOND, describe, is_faulty, workers) as results:
+    with map_files(files, SECOND, Work([describe], is_faulty), workers) as results:
         found = [result for _, result in results]
     assert found == [describe(window) for path in files for window in read_windows(path, SECOND)]
     assert all(bool(fault) == (at_s >= 10) for _, at_s, fault, _ in found if not 10 <= at_s < 15)
@@ -263,7 +263,7 @@ def test_a_lost_channel_and_a_loop_stay_faults_across_the_parts_of_a_file(tmp_pa
 
 def test_each_recorders_file_gives_four_windows(shared_data):
     files = find_audio([shared_data / "recorders"])
-    with map_files(files, Framing(10, tail_s=1), lambda window: window.fault, bool) as results:
+    with map_files(files, Framing(10, tail_s=1), Work([lambda window: window.fault], bool)) as results:
         assert list(results) == [(index, None) for index in range(5) for _ in range(4)]
 
 

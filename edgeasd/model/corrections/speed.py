@@ -4,11 +4,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-import soxr
 
 from edgeasd.audio.window import RATE_HZ, Array, Window
 from edgeasd.detectors.base import Fitted
 from edgeasd.features.prominence import NARROW_BANDS, PROMINENCE
+from edgeasd.kernels.correlation import Correlator
+from edgeasd.kernels.stretch import stretched
 from edgeasd.model.examples import Example
 from edgeasd.model.modes.clustering import LEAST_WINDOWS, MOST_STATES
 
@@ -24,6 +25,9 @@ BEYOND = 1.04
 """A speed within this ratio of the learned range is not new."""
 _GRID_HZ = np.exp(np.arange(np.log(60), np.log(6_500), STEP))
 _CENTRES_HZ = NARROW_BANDS.centres_hz
+_WEIGHTS = np.sqrt(_GRID_HZ / (_GRID_HZ + NARROW_BANDS.knee_hz))
+"""The axis is far finer than the bands at its low end, which would otherwise outweigh the rest."""
+_SHIFT_COSTS = STEP * np.abs(np.arange(1 - MOST_SHIFT, MOST_SHIFT, dtype=np.float32))
 
 
 @dataclass(frozen=True)
@@ -40,8 +44,7 @@ class Shift:
 
 def _tones(prominence: Array) -> Array:
     over_db = np.interp(_GRID_HZ, _CENTRES_HZ, np.maximum(prominence - TONE_DB, 0))
-    # The axis is far finer than the bands at its low end, which would otherwise outweigh the rest.
-    return np.asarray(np.sqrt(_GRID_HZ / (_GRID_HZ + NARROW_BANDS.knee_hz)) * over_db, np.float32)
+    return np.asarray(_WEIGHTS * over_db, np.float32)
 
 
 class _Patterns:
@@ -49,7 +52,7 @@ class _Patterns:
 
     def __init__(self, tones: Array) -> None:
         beside = tones > tones.max(axis=1, keepdims=True) / 20
-        self._transforms = np.fft.rfft(np.stack([tones, beside], dtype=np.float32), 2048).conj()
+        self._shared, self._heard = Correlator(tones, MOST_SHIFT), Correlator(beside, MOST_SHIFT)
         self._powers = np.square(tones).sum(axis=1, keepdims=True) + 1e-9
 
     def likeness(self, tones: Array) -> Array:
@@ -57,16 +60,13 @@ class _Patterns:
 
         A fault's own tones must not lower it, so only those beside the pattern's count.
         """
-        padded = np.zeros((2, 1, 2048), np.float32)
-        padded[:, 0, MOST_SHIFT : MOST_SHIFT + len(tones)] = tones, tones**2
-        shared, heard = np.fft.irfft(np.fft.rfft(padded) * self._transforms)[..., : 2 * MOST_SHIFT + 1]
-        return np.asarray(2 * shared / (self._powers + heard))
+        return np.asarray(2 * self._shared(tones) / (self._powers + self._heard(tones * tones)))
 
     def shift(self, tones: Array) -> tuple[int, float, bool] | None:
         """The pattern that fits best, the ratio of the tones to it, and whether none fits unshifted."""
         likeness = self.likeness(tones)
         # Among patterns that fit alike, the one that needs the least shift is the likeliest.
-        ranked = likeness[:, 1:-1] - STEP * np.abs(np.arange(1 - MOST_SHIFT, MOST_SHIFT, dtype=np.float32))
+        ranked = likeness[:, 1:-1] - _SHIFT_COSTS
         pattern, column = divmod(int(ranked.argmax()), ranked.shape[1])
         below, top, above = likeness[pattern, column : column + 3].tolist()
         if top < LIKENESS:
@@ -154,4 +154,4 @@ class Speeds:
 
 def slowed(window: Window, ratio: float) -> Window:
     """All of the window, as if the machine had run `ratio` times slower. Its length changes by that ratio."""
-    return Window.from_native(soxr.resample(window.native, 1.0, ratio), window.native_rate_hz)
+    return Window.from_native(stretched(window.native, ratio), window.native_rate_hz)

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import compress, groupby, pairwise
+from statistics import median
 
 import numpy as np
 from numpy.typing import NDArray
@@ -108,25 +109,25 @@ class DutyCycle:
         shortfalls = _shortfall(spectrum, arrays["spectra"])
         # Modes can be alike in the bands where only the room is heard, and then the other bands decide.
         misfits = np.abs(shortfalls) + np.abs(spectrum - arrays["spectra"]) @ arrays["weights"] / 4
-        mode = int(np.where(off, misfits, np.inf).argmin())
-        # A dead microphone's hiss can fill the room's faint bands, but not its loudest.
-        pause = Phase(
-            mode,
-            True,
-            shortfall_db=float(max(shortfalls[mode], arrays["spectra"][mode].max() - spectrum.max())),
-        )
-        if slices_db.max() < boundary_db and self.pauses:
-            return pause
+        pause = None
+        if self.pauses:
+            mode = int(np.where(off, misfits, np.inf).argmin())
+            # A dead microphone's hiss can fill the room's faint bands, but not its loudest.
+            shortfall_db = max(shortfalls[mode], arrays["spectra"][mode].max() - spectrum.max())
+            pause = Phase(mode, True, shortfall_db=float(shortfall_db))
+            if slices_db.max() < boundary_db:
+                return pause
         if not _mixed(slices_db, example.edge_db, boundary_db) or arrays["intermittent"]:
             mode = int(misfits.argmin())
             return Phase(mode, bool(off[mode]), shortfall_db=float(shortfalls[mode]))
         loudest = peaks[slices_db.argmax()]
         shortfalls = np.where(off, np.inf, _shortfall(loudest, arrays["loudest"]))
         mode = int(np.abs(shortfalls).argmin())
-        # A noise in a pause does not follow the machine's spectrum through even half of the bands.
-        low_db, middle_db = np.quantile(loudest - arrays["loudest"][mode], [0.1, 0.5])
-        if self.pauses and max(abs(low_db), middle_db - low_db) > MISSING_DB:
-            return pause
+        if pause:
+            # A noise in a pause does not follow the machine's spectrum through even half of the bands.
+            low_db, middle_db = np.quantile(loudest - arrays["loudest"][mode], [0.1, 0.5])
+            if max(abs(low_db), middle_db - low_db) > MISSING_DB:
+                return pause
         grown_db = np.sort(peaks.max(axis=0) - arrays["ceilings"][mode])[-2:].mean()
         return Phase(mode, partial=True, shortfall_db=float(shortfalls[mode]), grown_db=float(grown_db))
 
@@ -141,8 +142,9 @@ def _shortfall(bands_db: Array, modes_db: Array) -> Array:
 
 
 def _mixed(slices_db: Array, edge_db: float, boundary_db: float) -> bool:
-    dips = edge_db < -STEP_DB and np.median(slices_db) + edge_db < boundary_db
-    return bool(slices_db.max() >= boundary_db and (dips or slices_db.min() < boundary_db))
+    levels_db = slices_db.tolist()
+    dips = edge_db < -STEP_DB and median(levels_db) + edge_db < boundary_db
+    return bool(max(levels_db) >= boundary_db and (dips or min(levels_db) < boundary_db))
 
 
 def _modes(plain: Sequence[Example], accepted: Sequence[Example] = ()) -> Fitted:
