@@ -22,7 +22,7 @@ from edgeasd.lab.pump import pump
 from edgeasd.model.calibration import calibrate
 from edgeasd.model.examples import extract
 from edgeasd.model.model import Model
-from edgeasd.model.modes.duty_cycle import fit_duty_cycle
+from edgeasd.model.modes.fitting import fit_duty_cycle
 from edgeasd.model.normal_sound import with_corrections
 from edgeasd.model.pipeline import fit_stages
 from edgeasd.model.recipe import load_recipe

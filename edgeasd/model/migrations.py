@@ -12,7 +12,7 @@ from typing import Any
 from edgeasd.features.common import SPECTRUM
 from edgeasd.model.examples import Example, by_machine
 from edgeasd.model.model import Model, part_key
-from edgeasd.model.modes.duty_cycle import fit_duty_cycle
+from edgeasd.model.modes.fitting import fit_duty_cycle
 from edgeasd.model.normal_sound import with_corrections
 
 FORMAT = 3

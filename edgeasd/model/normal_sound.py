@@ -10,7 +10,7 @@ from edgeasd.detectors.base import Fitted
 from edgeasd.features.common import SPECTRUM
 from edgeasd.model.corrections.accepted import fit_sound
 from edgeasd.model.corrections.bandwidth import fit_bandwidth
-from edgeasd.model.corrections.references import costs_db, fit_references
+from edgeasd.model.corrections.references import fit_references, misfits_db
 from edgeasd.model.corrections.speed import fit_speeds
 from edgeasd.model.examples import Example, stacked
 from edgeasd.model.model import LEVEL_DB, Model
@@ -52,7 +52,7 @@ def _sound(model: Model, sound: Sequence[Example], normal: Sequence[Example]) ->
     """It excuses as few dimensions as will bring its own windows down to half of the threshold."""
     mode = statistics.mode(model.duty_cycle.phase(example).mode for example in sound)
     normal = [example for example in normal if model.duty_cycle.phase(example).mode == mode] or normal
-    costs = costs_db(stacked(normal, SPECTRUM), np.median(stacked(sound, SPECTRUM), axis=0))
+    _, costs = misfits_db(stacked(normal, SPECTRUM), np.median(stacked(sound, SPECTRUM), axis=0))
     similar = [normal[i] for i in np.argsort(costs)[: max(40, len(normal) // 2)]]
     for deviations in (2.0, 1.0, 0.0):
         fitted = fit_sound(sound, similar, model.recipe.judged_specs(), deviations)

@@ -14,7 +14,7 @@ from edgeasd.model.examples import Example, by_machine
 from edgeasd.model.faults import fit_faults
 from edgeasd.model.model import Model
 from edgeasd.model.modes.clustering import mode_labels
-from edgeasd.model.modes.duty_cycle import fit_duty_cycle, unended_pause
+from edgeasd.model.modes.fitting import fit_duty_cycle, unended_pause
 from edgeasd.model.normal_sound import with_corrections
 from edgeasd.model.pipeline import fit_stages
 from edgeasd.model.recipe import Recipe

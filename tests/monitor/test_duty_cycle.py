@@ -166,7 +166,9 @@ def rumble(seconds, seed, rms):
 
 def test_a_pause_is_known_in_a_room_nearly_as_loud_as_the_machine():
     def in_room(running, seed):
-        return healthy(len(running), seed) * np.repeat(running, RATE_HZ) + rumble(len(running), seed, 0.032)
+        return healthy(len(running), seed) * np.repeat(running, RATE_HZ) + room(
+            len(running), seed + 9, below_db=4
+        )
 
     model = train(heard(in_room(np.arange(420) % 105 < 65, 1)))
     assert {window.condition for window in Played(model, in_room(np.zeros(60), 2)).windows} == {"off"}

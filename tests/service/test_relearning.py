@@ -147,9 +147,9 @@ def test_a_bad_model_never_replaces_a_good_one(pump, monkeypatch, score):
 def test_a_much_deafer_model_takes_over_only_if_the_user_insists(pump):
     good = pump.model_id
     pump.do("relearn")
-    for seed in range(5):  # a blower nearby, which comes and goes and masks the machine
+    for seed in range(5):  # a blower nearby, which starts up and masks the machine
         pump.hear(SOUNDS["healthy"](16, seed) + room(16, seed, -3 * seed - 3))
-    health = pump.hear("healthy", 30)
+    health = pump.hear(SOUNDS["healthy"](60, 5) + room(60, 5, -15))
     assert (pump.model_id, health.state, health.ok) == (good, "relearning", False)
     assert "would miss too much" in health.message
     pump.restart()

@@ -80,7 +80,8 @@ class AcceptedSound:
         )
         order = np.argsort(ratios)
         weights = np.abs(own_db[bands])[order].cumsum()
-        return float(ratios[order[np.searchsorted(weights, weights[-1] / 3)]])
+        # A fault raises some of the sound's bands too, so those that have risen least decide.
+        return float(ratios[order[np.searchsorted(weights, weights[-1] / 10)]])
 
 
 def _at_power(rise: Array, power: np.ndarray | np.floating) -> Array:

@@ -71,13 +71,14 @@ class Comparison:
     """Their strongest envelope lines, as `Rhythm` lays them out."""
 
 
-def costs_db(spectra: Array, spectrum: Array, level_cost: float = LEVEL_COST) -> Array:
-    """How unlike each of (n, bands) a spectrum is: mostly in shape, and a little in level."""
+def misfits_db(spectra: Array, spectrum: Array) -> tuple[Array, Array]:
+    """How unlike each of (..., bands) a spectrum is: in shape alone, and with a little weight on level."""
     change_db = spectrum - spectra
     ones = np.full(len(spectrum), 1 / len(spectrum), np.float32)
     gains_db = change_db @ ones
-    change_db -= gains_db[:, None]
-    return np.asarray(np.abs(change_db, out=change_db) @ ones + level_cost * np.abs(gains_db))
+    change_db -= gains_db[..., None]
+    shapes_db = np.abs(change_db, out=change_db) @ ones
+    return shapes_db, shapes_db + LEVEL_COST * np.abs(gains_db)
 
 
 def _energies(features: Features) -> Array:
@@ -93,7 +94,7 @@ def fit_references(examples: Sequence[Example], cycle: DutyCycle, specs: Sequenc
     spectra, energies = stacked(kept, SPECTRUM), stacked(kept, ENERGY)
     others = nearest_others(spectra - spectra.mean(axis=1, keepdims=True), ALIKE)[0]
     changes_db = energies - energies[others].mean(axis=1)
-    misfits_db = np.abs(changes_db - np.median(changes_db, axis=1, keepdims=True)).mean(axis=1)
+    errors_db = np.abs(changes_db - np.median(changes_db, axis=1, keepdims=True)).mean(axis=1)
     whole = cover(spectra, max(4 * ALIKE, WHOLE_BYTES // sum(kept[0].features[s].nbytes for s in specs)))
     points, pairs = operating_points(cycle.running(examples))
     return Fitted(
@@ -106,7 +107,7 @@ def fit_references(examples: Sequence[Example], cycle: DutyCycle, specs: Sequenc
             "rhythms": stacked(kept, RHYTHM),
             "points": np.vstack([points, cycle.pause_spectra]),
             "pairs": pairs,
-            "same_shape_db": np.array(max(SAME_SHAPE_DB, 1.25 * np.quantile(misfits_db, 0.9))),
+            "same_shape_db": np.array(max(SAME_SHAPE_DB, 1.25 * np.quantile(errors_db, 0.9))),
             # The second quietest, so that one drop-out does not make stopping normal.
             "quietest_dbfs": np.sort([example.level_dbfs for example in examples])[:2].max(),
         }
@@ -142,11 +143,11 @@ class References:
         """Only the bands up to `heard_hz` count."""
         bands = max(ALIKE, int(np.searchsorted(TOPS_HZ, heard_hz, "right")))
         spectrum = example.features[SPECTRUM][:bands]
-        costs = costs_db(self._spectra[:, :bands], spectrum)
+        shapes, costs = misfits_db(self._spectra[:, :bands], spectrum)
         alike = np.argsort(costs)[:ALIKE]
         # A state that was heard only once or twice is not made up to five with another.
         alike = alike[costs[alike] <= 2 * costs[alike[0]] + 0.5]
-        cost_db = float(costs_db(self._spectra[alike[:1], :bands], spectrum, 0)[0])
+        cost_db = float(shapes[alike[0]])
         return self._mixture(spectrum, cost_db) or self._measured(spectrum, alike, cost_db)
 
     def _mixture(self, spectrum: Array, to_beat_db: float) -> Match | None:
@@ -155,17 +156,18 @@ class References:
         if self._mixtures[..., 0].size == points:
             return None
         mixtures = self._mixtures[..., :bands]
-        costs = costs_db(mixtures.reshape(-1, bands), spectrum, 0).reshape(mixtures.shape[:2])
-        blends = costs[:, points:]
-        blends[blends > min(CLOSER * costs[:, :points].min(), SAME_SHAPE_DB / CLOSER)] = np.inf
-        costs[0, :points] = np.inf
+        shapes, costs = misfits_db(mixtures, spectrum)
+        poor = shapes[:, points:] > min(CLOSER * shapes[:, :points].min(), SAME_SHAPE_DB / CLOSER)
+        costs[:, points:][poor] = costs[0, :points] = np.inf
         mixture, base = np.unravel_index(costs.argmin(), costs.shape)
-        if (cost_db := float(costs[mixture, base])) >= to_beat_db:
+        if np.isinf(costs[mixture, base]) or (cost_db := float(shapes[mixture, base])) >= to_beat_db:
             return None
         (near, far, share), plain = self._bases[base], mixtures[0, base]
         spectrum = spectrum - (mixtures[mixture, base] - plain)
-        # Any level from that of one point to that of the other is normal.
-        both = self._measured(spectrum, self._of_points[[near, far]].ravel(), cost_db)
+        # Any level between those of a blend's two points is normal. An added sound may hide the point.
+        both = self._measured(
+            spectrum, self._of_points[slice(None) if mixture else [near, far]].ravel(), cost_db
+        )
         toward = (int(self._of_points[far, 0]), share) if share else None
         return Match(
             self._of_points[near], cost_db, float(np.median(spectrum - plain)), both.excess_db, toward
@@ -193,7 +195,7 @@ class References:
         change_db, spread_db = np.full((2, len(TOPS_HZ)), [[match.gain_db], [np.inf]], np.float32)
         change_db[:judged] = _energies(example.features)[:judged] - usual_db
         spread_db[:judged] = np.sqrt(np.square(energies - usual_db).sum(axis=0) / len(alike))
-        misfits_db = np.abs(change_db[: min(judged, self._spectra.shape[1])] - match.gain_db)
+        errors_db = np.abs(change_db[: min(judged, self._spectra.shape[1])] - match.gain_db)
         ceiling_db, rhythm_db = arrays["ceilings"][alike].max(axis=0), arrays["rhythms"][alike].max(axis=0)
         for sound in sounds:
             ceiling_db, rhythm_db = (
@@ -202,7 +204,7 @@ class References:
             )
         return Comparison(
             match,
-            same_shape=bool(misfits_db.sum() <= arrays["same_shape_db"] * len(misfits_db)),
+            same_shape=bool(errors_db.sum() <= arrays["same_shape_db"] * len(errors_db)),
             quiet_db=float(arrays["quietest_dbfs"]) + min(self._gains_db) - example.level_dbfs,
             change_db=change_db,
             spread_db=spread_db,

@@ -20,6 +20,8 @@ MOST_SHIFT = 200
 TONE_DB = 2.0
 LIKENESS = 0.65
 """The least, from 0 to 1, at which a window is taken to hold the machine's tones."""
+COPY = 0.85
+"""The least at which two learned sets of tones are one machine at two speeds."""
 SAME_SPEED = 0.004
 BEYOND = 1.04
 """A speed within this ratio of the learned range is not new."""
@@ -80,6 +82,13 @@ class _Patterns:
         return pattern, float(np.exp(STEP * steps)), bool(likeness[:, MOST_SHIFT].max() < LIKENESS * top)
 
 
+def _ratio(tones: Array, other: Array) -> float:
+    """By which `other` is a shifted copy, or else 1. A neighbour's harmonics can fit in one direction."""
+    there, back = _Patterns(tones[None]), _Patterns(other[None])
+    copy = np.minimum(there.likeness(other), back.likeness(tones)[:, ::-1]).max() >= COPY
+    return found[1] if copy and (found := there.shift(other)) else 1.0
+
+
 def fit_speeds(running: Sequence[Example]) -> Fitted:
     """The tones of each speed and load. Empty without a `prominence` feature, or tones that tell a speed."""
     if PROMINENCE not in running[0].features:
@@ -101,8 +110,7 @@ def fit_speeds(running: Sequence[Example]) -> Fitted:
     if fitting.mean() < 2 / 3:
         return Fitted()
     # Tones that are no shifted copy of the commonest ones belong to another load, at no speed of its own.
-    commonest = _Patterns(patterns[0][None])
-    speeds = np.array([found[1] if (found := commonest.shift(each)) else 1.0 for each in patterns])
+    speeds = np.array([_ratio(patterns[0], each) for each in patterns])
     shares = [(np.abs(speed / speeds - 1) < BEYOND - 1).argmax() for speed in speeds]
     return Fitted(
         {

@@ -183,7 +183,7 @@ class Learner:
             self.save()
 
     def learn_from(self, window: Window, unchanged: bool = False, calm: bool = True) -> None:
-        """The model in use found the machine `unchanged` and running, or at least `calm` and without fault."""
+        """The model in use found the machine running and `unchanged`, or at least found it `calm`."""
         window_s = self.baseline.recipe.window_s
         # Windows that overlap would leak between calibration's folds, and set the threshold too low.
         if window.fault or 0 < window.offset_s - self._last_offset_s < 0.999 * window_s:

@@ -12,7 +12,7 @@ from edgeasd.errors import EdgeasdError
 from edgeasd.model import store
 from edgeasd.model.examples import Example
 from edgeasd.model.model import Model
-from edgeasd.model.modes.duty_cycle import unended_pause
+from edgeasd.model.modes.fitting import unended_pause
 from edgeasd.model.recipe import Recipe
 from edgeasd.service import heap
 from edgeasd.service.learning.jobs import CANDIDATE, EXAMPLES, JOB, OUT_OF_MEMORY, Job
@@ -72,8 +72,9 @@ def _vet(job: Job, model: Model, baseline: Baseline, old: Model | None, sound: l
         alarmed = [model.judge(example).score for example in sound if example.recording == id]
         if not alarmed or np.median(alarmed) <= 1:
             raise EdgeasdError(
-                f"the sound of alarm {id[:8]} {'is' if alarmed else 'may be'} still there, so a repair may have "
-                f"failed, and the new model would take that sound for normal; {WAYS_OUT[job.kind]}"
+                f"the sound of alarm {id[:8]} {'is' if alarmed else 'may be'} still there, "
+                "so a repair may have failed, "
+                f"and the new model would take that sound for normal; {WAYS_OUT[job.kind]}"
             )
     # To call rain normal is to stop hearing a hiss like it. It must cost no other kind of fault.
     if len(lost := losses(old.summary.faintest, model.summary.faintest)) > (job.kind == "normal"):
