@@ -1,10 +1,5 @@
 """Each of the papers' scorers against a slow, obvious reference."""
 
-import json
-import subprocess
-import sys
-from pathlib import Path
-
 import numpy as np
 import pytest
 from scipy.spatial.distance import cdist
@@ -15,6 +10,7 @@ from sklearn.naive_bayes import GaussianNB
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.svm import SVC, OneClassSVM
 
+from bench.accuracy.dcase import machine_row, modulation_view
 from edgeasd.detectors.base import Examples
 from edgeasd.detectors.classifiers import CLASSIFIERS, fit_classifier
 from edgeasd.detectors.clusters import Clusters
@@ -88,11 +84,10 @@ def test_clusters_are_the_components_of_nearest_neighbours():
 
 
 def test_clusters_give_the_published_aucs(shared_data):
-    script = Path(__file__).parents[2] / "bench" / "dcase_modulation.py"
-    command = [sys.executable, script, shared_data / "dcase2020-modulation", "--json", "--only", "paper"]
-    found = json.loads(subprocess.run(command, capture_output=True, check=True).stdout)["paper"]
+    paths = sorted(shared_data.glob("dcase2020-modulation/*.npz"))
+    rows = [machine_row(modulation_view("modulation"), path) for path in paths]
     published = [78.07, 67.08, 63.07, 71.17, 85.59, 83.00, 99.91, 97.69, 100.00, 98.55]
-    np.testing.assert_allclose([100 * machine["auc"] for machine in found["machines"]], published, atol=0.1)
+    np.testing.assert_allclose([100 * row.as_json()["auc"] for row in rows], published, atol=0.1)
 
 
 def test_one_class_svm_is_scikit_learns():

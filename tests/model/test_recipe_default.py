@@ -16,4 +16,4 @@ def test_a_fault_in_a_third_of_the_window_scores_about_the_threshold(shared_data
     model = train(heard(*learned))
     good, bad = slice(20 * RATE_HZ, 27 * RATE_HZ), slice(27 * RATE_HZ, 30 * RATE_HZ)
     windows = [Window(np.append(a[good], b[bad])) for a, b in zip(healthy, broken, strict=False)]
-    assert np.median([model.score_window(window)[1].score for window in windows]) > 0.85
+    assert np.median([model.judge(model.extract(window), window).score for window in windows]) > 0.85

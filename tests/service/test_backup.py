@@ -12,6 +12,7 @@ from hypothesis import strategies as st
 from edgeasd.audio.window import Window
 from edgeasd.errors import EdgeasdError
 from edgeasd.lab.pump import pump
+from edgeasd.monitor.incidents import Incidents
 from edgeasd.service.backup import archive, snapshot
 from edgeasd.service.backup.create import create_backup
 from edgeasd.service.backup.restore import Place, restore_backup
@@ -164,7 +165,9 @@ def test_a_new_card_does_not_replace_the_backup_until_it_is_restored(machine, sa
 
 def test_training_that_was_under_way_is_taken_up_after_a_restore(tmp_path):
     def manager(folder):
-        return ModelManager(folder, folder.path / "model", Config(learning={"window_s": 2}))
+        return ModelManager(
+            folder, folder.path / "model", Config(learning={"window_s": 2}), Incidents("pump"), lambda _: []
+        )
 
     (old := StateFolder(tmp_path / "old/pump1")).path.mkdir(parents=True)
     old.identity.write_text('{"format": 1, "name": "pump1"}')

@@ -228,6 +228,8 @@ def test_learning_on_site(daemon, feed):
     control(run).do("relearn")
     assert hear(run, feed, pump(350, 10, 0.4)).state == "relearning"
     hear(run, feed, pump(10, 11, 0.4))
+    run.until(lambda: "a repair may have failed" in control(run).status().health.message)
+    control(run).do("finish-learning", confirm=True)
     trained(run)
     assert hear(run, feed, FAULTY).ok
 
