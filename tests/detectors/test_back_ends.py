@@ -5,12 +5,12 @@ import pytest
 from scipy.spatial.distance import cdist
 from scipy.stats import multivariate_normal
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
+from sklearn.metrics import roc_auc_score
 from sklearn.multiclass import OneVsRestClassifier
 from sklearn.naive_bayes import GaussianNB
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.svm import SVC, OneClassSVM
 
-from bench.accuracy.dcase import machine_row, modulation_view
 from edgeasd.detectors.base import Examples
 from edgeasd.detectors.classifiers import CLASSIFIERS, fit_classifier
 from edgeasd.detectors.clusters import Clusters
@@ -84,10 +84,13 @@ def test_clusters_are_the_components_of_nearest_neighbours():
 
 
 def test_clusters_give_the_published_aucs(shared_data):
-    paths = sorted(shared_data.glob("dcase2020-modulation/*.npz"))
-    rows = [machine_row(modulation_view("modulation"), path) for path in paths]
+    aucs = []
+    for path in sorted(shared_data.glob("dcase2020-modulation/*.npz")):
+        with np.load(path) as data:
+            train, test = (data[part].reshape(-1, 480).astype(np.float32) for part in ("train", "test"))
+            aucs.append(100 * roc_auc_score(data["anomalous"], scores(Clusters(), train, test)))
     published = [78.07, 67.08, 63.07, 71.17, 85.59, 83.00, 99.91, 97.69, 100.00, 98.55]
-    np.testing.assert_allclose([100 * row.as_json()["auc"] for row in rows], published, atol=0.1)
+    np.testing.assert_allclose(aucs, published, atol=0.1)
 
 
 def test_one_class_svm_is_scikit_learns():

@@ -179,7 +179,7 @@ def test_training_that_was_under_way_is_taken_up_after_a_restore(tmp_path):
     restore(file, state := tmp_path / "new/pump1")
     restored = manager(StateFolder(state))
     assert (restored.job, restored.learner) == (models.job, None)
-    until(lambda: restored.poll([]))
+    until(restored.poll)
     assert restored.model.summary.heard_s == 80
 
 
