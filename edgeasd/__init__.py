@@ -11,6 +11,9 @@ __all__ = [
     "Listener",
     "TrainedModel",
     "WindowEvent",
+    "diagnose",
+    "evaluate",
+    "history",
     "load",
     "train",
 ]

@@ -1,5 +1,8 @@
 from edgeasd.api import Listener as Listener
 from edgeasd.api import TrainedModel as TrainedModel
+from edgeasd.api import diagnose as diagnose
+from edgeasd.api import evaluate as evaluate
+from edgeasd.api import history as history
 from edgeasd.api import load as load
 from edgeasd.api import train as train
 from edgeasd.errors import EdgeasdError as EdgeasdError

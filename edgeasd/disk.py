@@ -25,8 +25,13 @@ def write_atomically(path: Path, data: Bytes) -> None:
         part.replace(path)
     finally:
         part.unlink(missing_ok=True)
-    with _descriptor(path.parent) as folder:
-        os.fsync(folder)
+    sync_folder(path.parent)
+
+
+def sync_folder(folder: Path) -> None:
+    """Make the names of its files outlast a power cut."""
+    with _descriptor(folder) as descriptor:
+        os.fsync(descriptor)
 
 
 @contextmanager

@@ -74,3 +74,34 @@ def test_the_api_check_and_replay_give_the_same_scores(model, pump_model, tmp_pa
 def test_samples_that_cannot_be_scored_are_refused_with_the_cause(model, samples, rate_hz, cause):
     with pytest.raises(edgeasd.EdgeasdError, match=cause):
         model.score(samples, rate_hz=rate_hz)
+
+
+def test_arrays_are_taken_in_every_usual_form(model):
+    sound = pump(10, 5)
+    forms = [(sound, 16_000), [sound], list(sound), sound[:, None], {"A1": sound}, np.array([sound[:, None]])]
+    found = [each for form in forms for each in model.check(form, 16_000)]
+    assert [each.file for each in found] == [
+        "samples",
+        "samples[0]",
+        "samples",
+        "samples",
+        "A1",
+        "samples[0]",
+    ]
+    assert len({each.score for each in found}) == 1 and found[0].verdict == "pass"
+
+
+@pytest.mark.parametrize(
+    ("sounds", "rate_hz", "cause"),
+    [
+        (np.zeros(100), None, "needs its sample rate"),
+        (np.zeros(100), 0.5, "whole number"),
+        (np.zeros((3, 160_000)), 16_000, r"list\(samples\)"),
+        (None, 16_000, "expected a path"),
+        ([np.zeros(100), None], 16_000, r"samples\[1\]: "),
+    ],
+)
+def test_train_and_check_name_what_is_wrong_with_their_sound(model, sounds, rate_hz, cause):
+    for function in (edgeasd.train, model.check):
+        with pytest.raises(edgeasd.EdgeasdError, match=cause):
+            function(sounds, rate_hz)

@@ -31,6 +31,10 @@ UNKNOWN_LENGTH = 2**63 - 1
 class TooShortError(EdgeasdError):
     """A sound file that is in order but holds less than one window."""
 
+    @classmethod
+    def of(cls, name: str, heard_s: float, framing: Framing) -> "TooShortError":
+        return cls(f"{name}: too short: {heard_s:.4g} s, and one window is {framing.window_s:g} s")
+
 
 @dataclass(frozen=True)
 class Header:
@@ -260,6 +264,4 @@ def read_windows(path: Path, framing: Framing, start_s: float = 0.0) -> Iterator
     for window in windows(blocks(), framing, display_name(path), lead_s):
         yield window
     if window is None and not start_s:
-        raise TooShortError(
-            f"{display_name(path)}: too short: {heard_s:.4g} s, and one window is {framing.window_s:g} s"
-        )
+        raise TooShortError.of(display_name(path), heard_s, framing)

@@ -43,6 +43,8 @@ class Framing:
     """Those of an array or a reference microphone, which must be present and alive too."""
     tail_s: float | None = None
     """This much sound after the last whole window gets a last, overlapping one. Never set it to learn."""
+    least_share: float = 1.0
+    """A source that ends with this share of its first window gives that much as a shorter window."""
 
     def __post_init__(self) -> None:
         if self.hop_s is not None and not MIN_HOP_S <= self.hop_s <= self.window_s:
@@ -103,7 +105,12 @@ class Framer:
                 yield self._cut(self.framing.step_s)
 
     def finish(self) -> Iterator[Window]:
-        """The last, overlapping window of a source that has ended, if the framing asks for one."""
+        """The last window of a source that has ended, overlapping or short, if the framing asks for one."""
+        framing = self.framing
+        if self._heard and not self._cut_at and not self._lead_s:
+            if (heard_s := self._heard / self.rate_hz) >= round(framing.least_share * framing.window_s, 6):
+                yield self._cut(heard_s, heard_s)
+            return
         if self.framing.tail_s is not None and 0 < self._cut_at < self._heard:
             left_s = (self._heard - self._cut_at) / self.rate_hz
             if left_s >= self.framing.tail_s:
@@ -157,10 +164,11 @@ class Framer:
             f"on channel {channel}, {fault}" if len(self._buffer) > 1 and self.channel is not None else fault
         )
 
-    def _cut(self, adds_s: float) -> Window:
+    def _cut(self, adds_s: float, length_s: float | None = None) -> Window:
         assert self._position is not None
         self._cut_at, rate_hz = self._heard, self.rate_hz
-        sound, length = self.newest(self.framing.window_s), round(self.framing.window_s * RATE_HZ)
+        length_s = length_s or self.framing.window_s
+        sound, length = self.newest(length_s), round(length_s * RATE_HZ)
         offset_s, overlap_s = (self._position - sound.shape[1]) / rate_hz, length / RATE_HZ - adds_s
         channel = self.channel_of(sound)
         # While the machine is silent, an input with no microphone cannot be told from one with.

@@ -41,7 +41,7 @@ def check(
     from edgeasd.events.windows import WindowEvent
     from edgeasd.model.store import load_model
     from edgeasd.offline.file_verdict import FileVerdict
-    from edgeasd.offline.replay import Replay
+    from edgeasd.offline.replay import Replay, unit_framing
     from edgeasd.outputs import verdicts
     from edgeasd.service.config import load_config
     from edgeasd.wording import counted
@@ -49,7 +49,7 @@ def check(
     settings = load_config(config)
     policy = shared.alert_policy(settings.alerts, sensitivity=sensitivity)
     loaded = load_model(model)
-    framing = loaded.framing(channel=settings.audio.channel if channel is None else channel, tail_s=0)
+    framing = unit_framing(loaded, settings.audio.channel if channel is None else channel)
     files = find_audio(audio)
     shaft = Shaft(rpm=settings.rpm, bearings=settings.bearings)
     log = shared.plant_log(plant, files, start, plant_tags)
@@ -77,7 +77,7 @@ def check(
         writers.append(verdicts.print_json if as_json else verdicts.table(map(display_name, files)))
         advance = stack.enter_context(progress("Checking", [len(files)], hide=sys.stdout.isatty()))
         for file in results:
-            player.play([file], emit, judged)
+            judged(player.verdict(file, emit))
     outcome = ", ".join(f"{counts[word]:,} {word}" for word in ("pass", "fail", "unusable") if counts[word])
     say(f"{counted(len(files), 'file')}: {outcome}.")
     for loss in losses(first_failed):

@@ -1,17 +1,12 @@
 """`edgeasd diagnose`."""
 
 import json
-from collections.abc import Sequence
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated
 
 import typer
 
 from edgeasd.cli.common import Audio, Channel, Json, Report, progress, say
 from edgeasd.errors import EdgeasdError
-
-if TYPE_CHECKING:
-    from edgeasd.diagnosis.bearings import Bearing
-    from edgeasd.diagnosis.file_diagnosis import FileDiagnosis
 
 BEARING_HELP = (
     "A designation such as 6205, or ELEMENTS,ELEMENT_DIAMETER,PITCH_DIAMETER[,CONTACT_ANGLE]. Repeatable."
@@ -54,7 +49,7 @@ def diagnose(
                     page.errors.append(str(error))
                 continue
             if as_json:
-                print(json.dumps(_as_json(found, bearings)), flush=True)
+                print(json.dumps(found.as_json(bearings)), flush=True)
             else:
                 text = f"{found.file}\n{found.message}\n{spectrum_plot(found.diagnosis, bearings)}\n"
                 print(printable(text), flush=True)
@@ -65,26 +60,6 @@ def diagnose(
         page.close()
         say(f"Report: {report}")
     raise typer.Exit(1 if failed else 0)
-
-
-def _as_json(found: "FileDiagnosis", bearings: Sequence["Bearing"]) -> dict[str, Any]:
-    finding, shaft_hz = found.diagnosis.finding, found.diagnosis.speed.shaft_hz
-    return {
-        "file": found.file,
-        "finding": finding and finding.part,
-        "message": found.message,
-        **{
-            name: finding and getattr(finding, name)
-            for name in ("bearing", "rate_hz", "order", "strength_db")
-        },
-        "from_s": found.from_s,
-        "rpm": round(60 * shaft_hz, 1),
-        "speed_confirmed": found.diagnosis.speed.confirmed,
-        "expected_hz": {
-            each.name: {part: round(order * shaft_hz, 2) for part, order in each.orders.items()}
-            for each in bearings
-        },
-    }
 
 
 COMMANDS = [diagnose]

@@ -35,6 +35,23 @@ def train(
     channel: Channel = None,
     array: ArrayChannels = None,
     reference: Reference = None,
+    false_rejects: Annotated[
+        float | None,
+        typer.Option(
+            metavar="PERCENT",
+            help="Set the limit of 'check' and 'station' to reject this share of good units.  "
+            "[default: 2, given 50 recordings of up to a minute]",
+        ),
+    ] = None,
+    bad: Annotated[
+        list[Path] | None,
+        typer.Option(
+            metavar="AUDIO", help="Known bad units, for the limit to learn from. Repeatable.", readable=False
+        ),
+    ] = None,
+    no_limit: Annotated[
+        bool, typer.Option("--no-limit", help="Set no limit: 'check' then uses the daemon's threshold.")
+    ] = False,
     fault: Annotated[
         list[str] | None,
         typer.Option(metavar="NAME=DIR", help="Recordings of a known fault, to name in alerts. Repeatable."),
@@ -53,19 +70,25 @@ def train(
     as_json: Json = False,
 ) -> None:
     """Learn a machine from recordings of its normal sound."""
-    from edgeasd.audio.files import find_audio
     from edgeasd.audio.layout import layout_of
+    from edgeasd.audio.recordings import find_recordings
     from edgeasd.model.faults import with_faults
     from edgeasd.model.recipe import check_trainable
     from edgeasd.model.store import check_destination, save_model
+    from edgeasd.offline.limit.fitting import Wish, with_limit
+    from edgeasd.offline.limit.units import as_examples
+    from edgeasd.offline.limit.wording import limit_in_words
     from edgeasd.training import fitting
     from edgeasd.training.baseline import Baseline
-    from edgeasd.training.window_length import recipe_for
+    from edgeasd.training.window_length import recipe_for_lengths
     from edgeasd.wording import clock, counted
 
     faults, machines = _pairs("--fault NAME=DIR", fault), _pairs("--with TYPE/ID=DIR", others)
     layout = layout_of(channel, array, reference)
-    loaded, fitted = recipe_for(recipe, window, find_audio(audio))
+    good = find_recordings(audio)
+    wish = Wish(false_rejects, find_recordings(bad or []), find_recordings(p for _, p in faults), no_limit)
+    wish.check(good)
+    loaded, fitted = recipe_for_lengths(recipe, window, (each.duration_s for each in good))
     if fitted:
         say(fitted)
     chosen = with_faults(loaded, [name for name, _ in faults])
@@ -83,7 +106,10 @@ def train(
             raise EdgeasdError(f"{path}: too little sound of '{label or name}': not one usable window")
     with progress("Learning") as advance:
         trained = fitting.train(baseline, machine, advance)
-    save_model(model, trained, baseline)
+    with progress("Setting the limit") as advance:
+        limited = with_limit(trained, baseline, good, wish, channel, advance)
+    trained = limited.model
+    save_model(model, trained, baseline, as_examples(limited.units))
     summary = trained.summary
     say(
         f"Learned {clock(summary.heard_s)} of sound from {counted(summary.recordings, 'recording')} "
@@ -103,6 +129,8 @@ def train(
         ]
         if 2 * sum(over) < len(over):
             say(f"Only {sum(over)} of {len(over)} windows of '{name}' are anomalous: it may not alert.")
+    for paragraph in [*limited.passed_over, *limit_in_words(trained)]:
+        say(paragraph)
     say(f"Model: {model}")
     if as_json:
         print(summary.model_dump_json())

@@ -5,9 +5,10 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
+from typing import Any
 
-from edgeasd.audio.files import display_name, duration_s, read_windows
 from edgeasd.audio.framing import Framing
+from edgeasd.audio.recordings import Recording
 from edgeasd.diagnosis.bearings import Bearing
 from edgeasd.diagnosis.damage import Diagnosis, diagnose, frame_length_s, frame_spectra, least_length_s
 from edgeasd.diagnosis.envelope_spectrum import EnvelopeSpectrum
@@ -44,12 +45,37 @@ class FileDiagnosis:
             )
         return "No finding: no clear row of lines stands at a rate of the bearing."
 
+    def as_json(self, bearings: Sequence[Bearing]) -> dict[str, Any]:
+        finding, shaft_hz = self.diagnosis.finding, self.diagnosis.speed.shaft_hz
+        return {
+            "file": self.file,
+            "finding": finding and finding.part,
+            "message": self.message,
+            **{
+                name: finding and getattr(finding, name)
+                for name in ("bearing", "rate_hz", "order", "strength_db")
+            },
+            "from_s": self.from_s,
+            "rpm": round(60 * shaft_hz, 1),
+            "speed_confirmed": self.diagnosis.speed.confirmed,
+            "expected_hz": {
+                each.name: {part: round(order * shaft_hz, 2) for part, order in each.orders.items()}
+                for each in bearings
+            },
+        }
+
 
 def diagnose_file(
     path: Path, rpm: float, bearings: Sequence[Bearing], channel: int | None = None
 ) -> FileDiagnosis:
+    return diagnose_recording(Recording.of_file(path), rpm, bearings, channel)
+
+
+def diagnose_recording(
+    recording: Recording, rpm: float, bearings: Sequence[Bearing], channel: int | None = None
+) -> FileDiagnosis:
     """Names the part that most stretches show."""
-    spectra = _spectra(path, rpm, bearings, channel)
+    spectra = _spectra(recording, rpm, bearings, channel)
     votes: Counter[Part] = Counter()
     first_s: dict[Part, float] = {}
     best: dict[Part, tuple[float, Diagnosis]] = {}
@@ -64,27 +90,27 @@ def diagnose_file(
             if finding.part not in best or finding.strength_db > best[finding.part][0]:
                 best[finding.part] = finding.strength_db, found
     for part, _ in votes.most_common(1):
-        return FileDiagnosis(display_name(path), best[part][1], first_s[part])
+        return FileDiagnosis(recording.name, best[part][1], first_s[part])
     assert whole
-    return FileDiagnosis(display_name(path), diagnose(whole, rpm, bearings))
+    return FileDiagnosis(recording.name, diagnose(whole, rpm, bearings))
 
 
 def _spectra(
-    path: Path, rpm: float, bearings: Sequence[Bearing], channel: int | None
+    recording: Recording, rpm: float, bearings: Sequence[Bearing], channel: int | None
 ) -> Iterator[tuple[float, EnvelopeSpectrum]]:
     """At least one frame's start and spectrum."""
-    frame_s = min(frame_length_s(rpm), duration_s(path) or frame_length_s(rpm))
+    frame_s = min(frame_length_s(rpm), recording.duration_s or frame_length_s(rpm))
     if frame_s < least_length_s(rpm):
         raise EdgeasdError(
-            f"{display_name(path)}: too short: {frame_s:.2f} s, and at {rpm:g} rpm "
+            f"{recording.name}: too short: {frame_s:.2f} s, and at {rpm:g} rpm "
             f"a diagnosis needs {least_length_s(rpm):.2f} s"
         )
     fault, heard = None, False
-    for window in read_windows(path, Framing(frame_s, channel=channel)):
+    for window in recording.windows(Framing(frame_s, channel=channel)):
         fault = fault or window.fault
         if not window.fault:
             for spectrum in frame_spectra(window.native, window.native_rate_hz, rpm, bearings):
                 heard = True
                 yield window.offset_s, spectrum
     if not heard:
-        raise EdgeasdError(f"{display_name(path)}: {fault or 'too short for a diagnosis'}")
+        raise EdgeasdError(f"{recording.name}: {fault or 'too short for a diagnosis'}")

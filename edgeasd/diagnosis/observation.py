@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from edgeasd.audio.hiss import only_hiss
-from edgeasd.audio.window import RATE_HZ, Window
+from edgeasd.audio.window import RATE_HZ, Array, Window
 from edgeasd.diagnosis.knocks import new_knock_hz
 from edgeasd.diagnosis.shaft_clues import Samples
 from edgeasd.features.base import Feature
@@ -17,6 +17,7 @@ from edgeasd.features.common import BANDS, ENERGY, RHYTHM
 from edgeasd.model.corrections.speed import slowed
 from edgeasd.model.examples import Example
 from edgeasd.model.model import TYPICAL, Model, Verdict
+from edgeasd.model.unit_limit import QUIET
 
 LOUD_DB = 3.0
 """Above the loudest normal frames, in the mean of a frame's worst bands."""
@@ -40,6 +41,8 @@ class Observation:
     adds_s: float = math.inf
     """The time that it adds to the windows before it, where that is less than the hop."""
     sound: Samples | None = None
+    quiet_db: Array | None = None
+    """The spectrum that a model's limit for single units needs, if it has one."""
 
 
 @dataclass(frozen=True)
@@ -82,8 +85,9 @@ def _examined(model: Model, keep_sound: bool, judged: _Judged | Deafness) -> Obs
         return judged
     window, example, verdict = judged
     sound = Samples(window.native, window.native_rate_hz) if keep_sound and verdict.score > 0 else None
+    quiet_db = QUIET(window) if model.summary.limit else None
     if verdict.score <= TYPICAL:
-        return Observation(example, verdict, adds_s=window.adds_s, sound=sound)
+        return Observation(example, verdict, adds_s=window.adds_s, sound=sound, quiet_db=quiet_db)
     ratio = verdict.undone_speed
     slower = slowed(window, ratio) if ratio != 1 else window
     with_rhythm = replace(verdict.example, features={**verdict.example.features, RHYTHM: RHYTHM(slower)})
@@ -97,6 +101,7 @@ def _examined(model: Model, keep_sound: bool, judged: _Judged | Deafness) -> Obs
         hiss=model.duty_cycle.pauses and only_hiss(window.samples, RATE_HZ),
         adds_s=window.adds_s,
         sound=sound,
+        quiet_db=quiet_db,
     )
 
 

@@ -68,7 +68,7 @@ def _factors(recipe: Recipe) -> Doubles:
     return np.array([detector.sign * detector.weight for detector in recipe.detectors.values()])
 
 
-def _spread(values: Doubles) -> Doubles:
+def robust_spread(values: Doubles) -> Doubles:
     """Each column's standard deviation if it were Gaussian, with the pull of wild values bounded."""
     away = np.abs(values - np.median(values, axis=0))
     bounded = np.minimum(away, 6 * np.quantile(away, 0.6, axis=0))
@@ -82,12 +82,12 @@ def _scale(recipe: Recipe, raw: Doubles) -> Scale:
     worth = count * min(1, recipe.window_s / USUAL_WINDOW_S)
     centres = np.median(raw, axis=0)
     least = [d.spread_floor() for d in recipe.detectors.values()]
-    spreads = np.maximum(_spread(raw), least)
+    spreads = np.maximum(robust_spread(raw), least)
     head_starts = [d.head_start_after(worth) for d in recipe.detectors.values()]
     fused = fusion.fuse((raw - centres) / spreads * _factors(recipe) + head_starts)
     centre = float(np.median(fused))
     # Least spreads narrow the fused score, which must not undo them.
-    spread = max(float(_spread(fused)), float(np.abs(_factors(recipe)).max()))
+    spread = max(float(robust_spread(fused)), float(np.abs(_factors(recipe)).max()))
     usual = fusion.deviations * (1 + DOUBT_WINDOWS / worth) * spread
     limit = usual
     if count >= TAIL_WINDOWS:

@@ -35,6 +35,7 @@ from edgeasd.model.model import Model
 from edgeasd.model.probe import drifted, probe
 from edgeasd.model.recipe import Recipe
 from edgeasd.model.summary import Summary
+from edgeasd.model.unit_limit import unit_specs
 from edgeasd.spec import Spec
 from edgeasd.yamlfile import validate
 
@@ -63,6 +64,8 @@ class Manifest(Spec):
     states: dict[str, list[str]]
     """The files of each state."""
     baseline: str
+    units: str | None = None
+    """The windows of the units that set its limit, if it has one."""
     sha256: dict[str, str]
 
 
@@ -122,8 +125,8 @@ def check_destination(folder: Path) -> None:
                 )
 
 
-def save_model(folder: Path, model: Model, baseline: TrainingSound) -> None:
-    """Write a model with the baseline that retraining needs, replacing the one in `folder`."""
+def save_model(folder: Path, model: Model, baseline: TrainingSound, units: Sequence[Example] = ()) -> None:
+    """Write a model with the baseline and the units that retraining needs, replacing the one in `folder`."""
     check_destination(folder)
     probed = probe(model)  # first, so that its memory is free again before the files are made
     contents: dict[str, Bytes] = {}
@@ -140,6 +143,8 @@ def save_model(folder: Path, model: Model, baseline: TrainingSound) -> None:
         for name, s in model.states.items()
     }
     write_baseline(buffer := io.BytesIO(), baseline)
+    if units:
+        write_examples(of_units := io.BytesIO(), units, unit_specs(model.recipe))
     body = Manifest(
         format=FORMAT,
         edgeasd=__version__,
@@ -151,6 +156,7 @@ def save_model(folder: Path, model: Model, baseline: TrainingSound) -> None:
         probe=probed,
         states=states,
         baseline=add("baseline", "npz", buffer.getbuffer()),
+        units=add("units", "npz", of_units.getbuffer()) if units else None,
         sha256={name: hashlib.sha256(data).hexdigest() for name, data in contents.items()},
     ).model_dump(mode="json")
     contents[MANIFEST] = json.dumps(body | {"checksum": _checksum(body)}, indent=1).encode()

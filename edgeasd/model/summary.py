@@ -25,6 +25,42 @@ class Aside(Spec):
     reason: str
 
 
+class Share(Spec):
+    """`count` of `total` units, with Clopper and Pearson's 95% interval for that share."""
+
+    count: int
+    total: int
+    low: float
+    high: float
+
+
+class Tradeoff(Spec):
+    """What one limit did to units that were left out of training in turn."""
+
+    percent: float
+    """The false rejects that it aims at."""
+    threshold: float
+    rejected: Share
+    escaped: Share | None
+    """None if no bad unit is known."""
+
+
+class Limit(Spec):
+    """The limit for single units, which `check` and `station` apply."""
+
+    chosen: Tradeoff
+    table: list[Tradeoff]
+    level_db: float
+    """How much louder or quieter a unit may be than the good units that it is most like."""
+    unit_s: float
+    """The usual length of the good units."""
+    unit_windows: int
+    directed: bool
+    """Whether it follows a direction that the bad units share."""
+    odd_units: list[str]
+    """Good units that lie so far out that they did not set the limit."""
+
+
 class Summary(Spec):
     heard_s: float
     windows: int
@@ -47,5 +83,6 @@ class Summary(Spec):
     """The array or reference microphone that it listens with."""
     faintest: dict[str, Faintest] = Field(default_factory=dict)
     """By synthetic fault: `tone`, `knock` and `hiss`."""
+    limit: Limit | None = None
     notes: list[str]
     """All this, as sentences for the user."""

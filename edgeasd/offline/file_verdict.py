@@ -2,6 +2,7 @@
 
 A file fails if it raises an alarm, or an alert about the sound or the speed. A clip is too short for an
 alert, so a file also fails on a condition that holds in most of it, or on scores too high for a healthy file.
+If the model has a limit for single units, that limit says which scores and which levels are too high.
 """
 
 import math
@@ -24,10 +25,12 @@ from edgeasd.events.base import Record
 from edgeasd.events.explanation import Explanation
 from edgeasd.events.windows import BY_URGENCY, Condition
 from edgeasd.model.model import Model
+from edgeasd.model.unit_limit import UnitLimit
 from edgeasd.monitor.conditions import Step
 from edgeasd.monitor.rules import RULES
 from edgeasd.monitor.settings import AlertSettings
 from edgeasd.monitor.tracker import Report
+from edgeasd.offline.unit_judge import UnitJudge
 from edgeasd.wording import clock, counted, duration, sentence
 
 Outcome = Literal["pass", "fail", "unusable"]
@@ -41,6 +44,8 @@ MARGIN, LEAST_SINGLE = 1.15, 0.8
 the threshold of a short file is lowered to this margin over 99% of them, but no further than this."""
 SHORT_CLIP_S = 5.0
 """Up to this length, or that of a window, a file fails as soon as one window is over the threshold."""
+RETEST = 0.08
+"""A score within this of the threshold, on either side, is marked for a retest."""
 REPORTED: tuple[Condition, ...] = ("stopped", "level", "speed")
 UNJUDGED: dict[Condition, str] = {
     "microphone": "the microphone does not hear the room",
@@ -58,7 +63,7 @@ class FileVerdict(Record):
     """All that was found to be wrong or unusual, most urgent first."""
     reason: str
     score: float | None
-    """The highest of its windows' scores."""
+    """The unit's score if the model has a limit, and otherwise the highest of its windows' scores."""
     threshold: float | None
     """What that score may reach, given the file's length and how many of its windows are odd."""
     offset_s: float | None
@@ -68,6 +73,8 @@ class FileVerdict(Record):
     windows_over: int
     """Those over the threshold of a short file."""
     explanation: Explanation | None = None
+    retest: bool = False
+    """Whether the score is so near the threshold that another recording may get the other verdict."""
 
 
 @dataclass(frozen=True)
@@ -82,6 +89,8 @@ class FileThreshold:
     tail: float
     unit_s: float
     """The length of sound that counts as one."""
+    limit: UnitLimit | None = None
+    """If there is one, it scores the units, and `single` is its threshold."""
 
     @classmethod
     def of(cls, model: Model, settings: AlertSettings) -> "FileThreshold":
@@ -91,6 +100,8 @@ class FileThreshold:
             scores = np.minimum(held_out, 2)
             start = np.quantile(scores, 1 - TAIL_SHARE)
             tail = max(tail, float((scores[scores >= start] - start).mean()))
+        if (limit := UnitLimit.of(model)) and (stated := model.summary.limit):
+            return cls(stated.chosen.threshold * settings.threshold, tail, stated.unit_s, limit)
         if len(held_out) >= FIRM_WINDOWS:
             single = float(np.clip(MARGIN * np.quantile(held_out, 0.99), LEAST_SINGLE, 1))
         return cls(single * settings.threshold, tail, max(SHORT_CLIP_S, model.recipe.window_s))
@@ -120,7 +131,10 @@ class FileJudge:
         threshold: FileThreshold,
         hop_s: float,
         shaft: Shaft,
+        units: UnitJudge | None = None,
     ) -> None:
+        self._units = units
+        self._over_from = settings.threshold if units else threshold.single
         self._file, self._model, self._threshold, self._shaft = file, model, threshold, shaft
         self._settings, self._hop_s, self._window_s = settings, hop_s, model.recipe.window_s
         self._counts: Counter[str] = Counter()
@@ -134,12 +148,17 @@ class FileJudge:
         self._trouble: tuple[str, str] | None = None
 
     def add_window(self, step: Step, alerts: Iterable[AlertEvent]) -> None:
-        found = {"normal", *(each for each, holds in step.findings.items() if holds)}
+        found: set[str] = {"normal", *(each for each, holds in step.findings.items() if holds)}
         judged = "anomaly" in step.findings and not step.phase.off
         # A start or a stop has no finding, and its high score is no evidence.
-        if step.odd or (judged and step.score > self._threshold.single):
+        if step.odd or (judged and step.score > self._over_from):
             found.add("anomaly")
             self._odd_scores.append(step.score)
+        # Only the first window can be short, and only the last of several overlaps.
+        first, whole = not self._end_s, step.step_s > self._hop_s - 1e-4
+        if self._units and (judged or step.odd) and not step.findings.get("bandwidth"):
+            found.add("judged")
+            self._units.add(step.seen, step.step_s, first or whole)
         for condition in found:
             self._counts[condition] += 1
             if condition not in self._worst or step.score > self._worst[condition].score:
@@ -148,9 +167,11 @@ class FileJudge:
             if alert.status == "raised" and (alert.kind not in self._alerts or alert.severity == "alarm"):
                 self._alerts[alert.kind] = alert
         self._running += judged or step.phase.partial
-        self._over += step.score > self._threshold.single
+        self._over += step.score > self._over_from
         self._passed_over += step.passed_over
         self._end_s = step.seen.example.offset_s + self._window_s
+        if first and not whole:
+            self._end_s += step.step_s - self._window_s
 
     def miss(self, cause: Deafness | EdgeasdError) -> None:
         if isinstance(cause, EdgeasdError):
@@ -164,8 +185,7 @@ class FileJudge:
         self._end_s += self._hop_s if self._end_s else self._window_s
 
     def verdict(self) -> FileVerdict:
-        length_s = min(self._running * self._window_s, self._end_s)
-        exceeded = self._threshold.exceeded(self._odd_scores, length_s)
+        score, threshold, exceeded = self._scored()
         reports = {each: report for each in REPORTED if (report := self._report(each))}
         why = None
         if exceeded or "anomaly" in self._alerts:
@@ -174,28 +194,45 @@ class FileJudge:
         others = [report.message for each, report in reports.items() if each != condition]
         if self._passed_over:
             others.append(passed_over(self._passed_over))
-        highest, shown = self._worst.get("normal"), self._worst.get(condition)
+        by_score = outcome == "pass" or ([*reports] == ["anomaly"] and "anomaly" not in self._alerts)
+        near = bool(self._units) and score is not None and abs(score - threshold) <= RETEST
+        if retest := by_score and near:
+            others.append("It is near the limit, so test it again.")
+        shown = self._worst.get(condition) or (self._worst.get("judged") if outcome == "fail" else None)
         return FileVerdict(
             file=self._file,
             verdict=outcome,
             condition=condition,
             conditions=[each for each in BY_URGENCY if each in reports or self._is_unjudged(each)],
             reason=" ".join([reason, *others]),
-            score=highest.score if highest else None,
-            threshold=(exceeded or self._limit(length_s, "anomaly" in reports)) if highest else None,
+            score=score,
+            threshold=None if score is None else threshold,
             offset_s=shown.seen.example.offset_s if shown else None,
             duration_s=self._end_s,
             windows=self._counts["normal"],
             windows_over=self._over,
             explanation=why,
+            retest=retest,
         )
 
-    def _limit(self, length_s: float, alerted: bool) -> float:
-        return self._settings.threshold if alerted else self._threshold.at(length_s)
+    def _scored(self) -> tuple[float | None, float, bool]:
+        """The file's score, what that may reach, and whether its scores are too high."""
+        highest, rule = self._worst.get("normal"), self._threshold
+        score, scores = highest.score if highest else None, self._odd_scores
+        length_s = min(self._running * self._window_s, self._end_s)
+        if self._units and (of_units := self._units.finish()):
+            score, scores, length_s = max(of_units), of_units, len(of_units) * rule.unit_s
+        if exceeded := rule.exceeded(scores, length_s):
+            return score, exceeded, True
+        alerted = "anomaly" in self._alerts and not self._units
+        return score, self._settings.threshold if alerted else rule.at(length_s), False
 
     def _report(self, condition: Condition) -> Report | None:
         """Its alert, or the one that it would raise if it lasted. One window can misjudge gain or speed."""
-        if alert := self._alerts.get(condition):
+        alert = self._alerts.get(condition)
+        if condition == "level" and self._units and not (alert and alert.severity == "alarm"):
+            return self._units.level()
+        if alert:
             return Report(alert.message, alert.severity)
         if self._counts[condition] > (condition != "stopped") * self._running / 2:
             return RULES[condition].report(self._model, [self._worst[condition]])
@@ -230,7 +267,7 @@ class FileJudge:
 
     def _anomaly(self) -> tuple[Explanation | None, Report]:
         """Of the worst window. A faint change has none that stands out, so its alert speaks for it."""
-        if not (worst := self._worst.get("anomaly")):
+        if not (worst := self._worst.get("anomaly") or self._worst.get("judged")):
             return self._alerts["anomaly"].explanation, Report(self._alerts["anomaly"].message)
         seen, parts = worst.seen, ShaftClues(self._shaft)
         parts.keep(seen.sound, worst.rpm)
@@ -239,4 +276,6 @@ class FileJudge:
         speed = seen.verdict.undone_speed
         also = f" It also runs {abs(speed - 1):.0%} {'faster' if speed > 1 else 'slower'}."
         message = f"It sounds wrong, worst at {clock(seen.example.offset_s)}: {change}."
-        return why, Report(message + also * (abs(speed - 1) >= 0.01 and not worst.findings.get("speed")))
+        message += also * (abs(speed - 1) >= 0.01 and not worst.findings.get("speed"))
+        like_bad = self._units and self._units.like_bad
+        return why, Report(f"{message} It resembles the known bad units." if like_bad else message)

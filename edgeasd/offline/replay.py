@@ -4,7 +4,7 @@ import time
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from itertools import groupby
 from operator import itemgetter
@@ -21,15 +21,22 @@ from edgeasd.events.alerts import AlertEvent, AlertKind, Severity
 from edgeasd.events.base import Event
 from edgeasd.events.windows import Condition, WindowEvent
 from edgeasd.model.model import Model
+from edgeasd.model.unit_limit import LEAST_SHARE
 from edgeasd.monitor.incidents import Incidents
 from edgeasd.monitor.monitor import Monitor
 from edgeasd.monitor.settings import AlertSettings
 from edgeasd.offline.file_verdict import FileJudge, FileThreshold, FileVerdict
+from edgeasd.offline.unit_judge import UnitJudge
 from edgeasd.plant.log import PlantLog
 from edgeasd.plant.state import PlantState
 
 ObservedFile = tuple[str, Iterable[Observation | Deafness | EdgeasdError]]
 """A file's name, and what reading it gave, which can be gone through once."""
+
+
+def unit_framing(model: Model, channel: int | None = None) -> Framing:
+    """How a recording is cut to be judged alone, to its last sample."""
+    return replace(model.framing(channel=channel, tail_s=0), least_share=LEAST_SHARE)
 
 
 @dataclass
@@ -77,6 +84,8 @@ class Replay:
     other_sensitivities: Sequence[float] = ()
     plant: PlantLog | None = None
     shaft: Shaft = field(default_factory=Shaft)
+    units: Callable[[], UnitJudge] | None = None
+    """Takes the place of the model's limit for single units, while that limit is being set."""
 
     def observer(self) -> Callable[[Window], Observation | Deafness]:
         return partial(observe, self.model, keep_sound=self._keeps_sound)
@@ -105,6 +114,19 @@ class Replay:
     def _file_threshold(self) -> FileThreshold:
         return FileThreshold.of(self.model, self.settings)
 
+    def _judge(self, name: str) -> FileJudge:
+        rule, stated = self._file_threshold, self.model.summary.limit
+        units = self.units() if self.units else None
+        if rule.limit and stated and not units:
+            units = UnitJudge(rule.limit.rate, stated.unit_windows, stated.level_db)
+        return FileJudge(name, self.model, self.settings, rule, self.framing.step_s, self.shaft, units)
+
+    def verdict(self, file: ObservedFile, emit: Callable[[Event], None] = lambda _: None) -> FileVerdict:
+        """On one recording, judged alone."""
+        verdicts: list[FileVerdict] = []
+        self.play([file], emit, verdicts.append)
+        return verdicts[0]
+
     def _plant_during(self, seen: Observation | Deafness) -> PlantState:
         if not self.plant or isinstance(seen, Deafness):
             return PlantState()
@@ -121,9 +143,7 @@ class Replay:
         runs = [(self.monitor(each), Tally(each)) for each in sensitivities]
         due_s = time.monotonic()
         for name, results in files:
-            judge = FileJudge(
-                name, self.model, self.settings, self._file_threshold, self.framing.step_s, self.shaft
-            )
+            judge = self._judge(name)
             for seen in results:
                 if not isinstance(seen, Observation):
                     judge.miss(seen)

@@ -11,7 +11,7 @@ from edgeasd.offline.file_verdict import FileVerdict
 from edgeasd.outputs.terminal import printable
 from edgeasd.wording import number
 
-COLUMNS = ("file", "verdict", "score", "threshold", "condition", "offset_s", "duration_s", "reason")
+COLUMNS = ("file", "verdict", "score", "threshold", "condition", "offset_s", "duration_s", "reason", "retest")
 WIDEST_NAME = 70
 
 Writer = Callable[[FileVerdict], None]

@@ -26,6 +26,15 @@ class StateFolder:
         return self.path / "machine.json"
 
     @property
+    def station(self) -> Path:
+        """A test station has this in place of `identity`, so that it is not taken for a machine."""
+        return self.path / "station.json"
+
+    @property
+    def recent_units(self) -> Path:
+        return self.path / "recent"
+
+    @property
     def socket(self) -> Path:
         return self.path / "control.sock"
 

@@ -9,6 +9,7 @@ from pathlib import Path
 from edgeasd import wording
 from edgeasd.model.store import MANIFEST, load_model, model_id
 from edgeasd.model.summary import Summary
+from edgeasd.offline.limit.wording import limit_in_words
 from edgeasd.state.folder import StateFolder, find_state_folders
 from edgeasd.state.versions import Version, Versions
 from edgeasd.training.faintest import faintest_in_words
@@ -33,6 +34,8 @@ class ModelInfo(Summary):
     version: int | None
     """Its number among `versions`."""
     versions: list[Version]
+    limit_notes: list[str]
+    """What its limit does to single units, in paragraphs."""
 
     def in_words(self) -> str:
         states = [
@@ -67,7 +70,8 @@ class ModelInfo(Summary):
         }
         rows = [(title * (i == 0), line) for title, lines in facts.items() for i, line in enumerate(lines)]
         notes = [note for note in self.notes if note != faintest_in_words(self.faintest)]
-        return "\n".join([wording.table(rows), "", *notes, *[faintest_in_words({})] * (not faintest)])
+        notes += [faintest_in_words({})] * (not faintest)
+        return "\n".join([wording.table(rows), "", *notes, *self.limit_notes])
 
 
 def _when(time: str) -> str:
@@ -97,6 +101,7 @@ def model_info(folder: Path, state_dir: Path | None = None) -> ModelInfo:
         feedback=Counter(each.recording for each in load_baseline(folder).examples if each.pinned),
         version=this.number if this else None,
         versions=kept,
+        limit_notes=limit_in_words(model),
     )
 
 

@@ -1,7 +1,7 @@
 """Scoring each training window by a model that has not heard it, nor most of its neighbours in time."""
 
 from collections import defaultdict
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Hashable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -21,6 +21,20 @@ class HeldOut:
     """For each example that was asked for, by its index: the stages that were fitted without it."""
 
 
+def fold_members(groups: Sequence[Hashable], folds: int) -> list[list[int]]:
+    """The indices in each fold, which takes a contiguous block of every group."""
+    members = defaultdict(list)
+    for index, group in enumerate(groups):
+        members[group].append(index)
+    blocks: list[list[int]] = [[] for _ in range(folds)]
+    for indices in members.values():
+        # The larger blocks come first, and go to the folds that hold least.
+        blocks.sort(key=len)
+        for block, part in zip(blocks, np.array_split(indices, len(blocks)), strict=True):
+            block += part.tolist()
+    return blocks
+
+
 def hold_out(
     recipe: Recipe,
     examples: Sequence[Example],
@@ -29,15 +43,8 @@ def hold_out(
     keep_stages: Collection[int] = (),
 ) -> HeldOut:
     """Each mode of each machine is cut into contiguous blocks, so no fold takes a whole mode away."""
-    members = defaultdict(list)
-    for index, example in enumerate(examples):
-        members[example.machine, modes[index] if modes else 0].append(index)
-    blocks: list[list[int]] = [[] for _ in range(recipe.fusion.folds)]
-    for indices in members.values():
-        # The larger blocks come first, and go to the folds that hold least.
-        blocks.sort(key=len)
-        for block, part in zip(blocks, np.array_split(indices, len(blocks)), strict=True):
-            block += part.tolist()
+    groups = [(example.machine, modes[index] if modes else 0) for index, example in enumerate(examples)]
+    blocks = fold_members(groups, recipe.fusion.folds)
     held = HeldOut(np.empty((len(examples), len(recipe.detectors))), {})
     for fold, block in enumerate(blocks):
         if block:

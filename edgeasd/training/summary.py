@@ -35,7 +35,7 @@ def summarise(
     states = heard_modes(kept) if len(by_machine(kept)) == 1 else []
     scales = calibration.scales.values()
     rate = max(scale.rate for scale in scales)
-    bound = max(rate, *(_upper_bound(scale.over, scale.windows) for scale in scales))
+    bound = max(rate, *(upper_bound(scale.over, scale.windows) for scale in scales))
     held = min(scale.windows for scale in scales)
     used_s = window_s * min(sum(e.weight for e in group) for group in by_machine(kept).values())
     firm = held >= FIRM_WINDOWS and used_s >= FIRM_S
@@ -111,8 +111,8 @@ def with_findings(summary: Summary, cycle: DutyCycle, faintest: dict[str, Fainte
     return summary.model_copy(update={"faintest": faintest, "notes": notes})
 
 
-def _upper_bound(count: int, trials: int) -> float:
-    """Clopper and Pearson's one-sided 95% limit for a rate."""
+def upper_bound(count: int, trials: int, confidence: float = 0.95) -> float:
+    """Clopper and Pearson's one-sided limit for a rate."""
     from scipy.special import betaincinv  # beta.ppf, without the cost of importing scipy.stats
 
-    return float(betaincinv(count + 1, trials - count, 0.95)) if count < trials else 1.0
+    return float(betaincinv(count + 1, trials - count, confidence)) if count < trials else 1.0

@@ -23,8 +23,15 @@ def shortest_usual_s(lengths_s: list[float]) -> float:
 
 def recipe_for(name: str, window_s: float | None, files: Iterable[Path]) -> tuple[Recipe, str | None]:
     """With the window that was asked for, or else one that fits the files and a sentence that says so."""
+    return recipe_for_lengths(name, window_s, map(duration_s, files))
+
+
+def recipe_for_lengths(
+    name: str, window_s: float | None, durations_s: Iterable[float]
+) -> tuple[Recipe, str | None]:
+    """A duration of 0 is unknown."""
     recipe = load_recipe(name, window_s)
-    lengths_s = [] if window_s else [length_s for length_s in map(duration_s, files) if length_s]
+    lengths_s = [] if window_s else list(filter(None, durations_s))
     short_s = [length_s for length_s in lengths_s if length_s < recipe.window_s]
     if sum(short_s) <= MOST_LOST * sum(lengths_s):
         return recipe, None

@@ -1,0 +1,76 @@
+"""A test station's results, as a line of JSON each in files that are only ever appended to.
+
+`history/NUMBER.units` starts at the test of that number. So the order does not depend on a clock, which
+a Pi may lack, and a reader needs neither a lock nor the right to write.
+"""
+
+import os
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+
+from edgeasd.disk import sync_folder
+from edgeasd.events.base import Event
+from edgeasd.offline.file_verdict import FileVerdict
+from edgeasd.state.folder import StateFolder
+
+PER_FILE = 500
+MOST_SERIAL = 128
+
+
+class UnitResult(FileVerdict, Event):
+    """A station's answer to one trigger. It has every field of `check`, and its `file` is the serial."""
+
+    type: str = "unit"
+    serial: str
+    test: int
+    """Counts the station's tests, from 1."""
+    model_version: int | None
+    model_id: str | None
+    """The start of the model's checksum, which is the same on every station that uses that model."""
+    clip: str | None = None
+    """The recording of a unit that did not pass, within the state folder. The quota may have removed it."""
+
+
+def log_files(folder: StateFolder) -> list[Path]:
+    return sorted(folder.history.glob("*.units"))
+
+
+def read_file(path: Path) -> list[UnitResult]:
+    """A line that a power cut has damaged is passed over."""
+    results = []
+    with suppress(FileNotFoundError):  # the quota has just removed it
+        for line in path.read_bytes().split(b"\n"):
+            with suppress(ValueError):
+                results.append(UnitResult.model_validate_json(line))
+    return results
+
+
+def read_results(folder: StateFolder) -> Iterator[UnitResult]:
+    """Oldest first."""
+    for path in log_files(folder):
+        yield from read_file(path)
+
+
+def newest_results(folder: StateFolder, count: int) -> list[UnitResult]:
+    """Oldest first."""
+    results: list[UnitResult] = []
+    for path in reversed(log_files(folder)):
+        if len(results) >= count:
+            break
+        results = read_file(path) + results
+    return results[-count:]
+
+
+def append_result(folder: StateFolder, result: UnitResult) -> None:
+    """Returns once the result would outlast a power cut, and otherwise raises `OSError`."""
+    folder.history.mkdir(exist_ok=True)
+    path = folder.history / f"{(result.test - 1) // PER_FILE * PER_FILE + 1:09}.units"
+    with path.open("a+b") as file:
+        new = not (size := file.tell())
+        torn = not new and os.pread(file.fileno(), 1, size - 1) != b"\n"
+        file.write(b"\n" * torn + result.model_dump_json().encode() + b"\n")
+        file.flush()
+        os.fsync(file.fileno())
+    if new:
+        sync_folder(folder.history)

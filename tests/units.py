@@ -1,0 +1,32 @@
+"""Synthetic units for a test station: two seconds of the pump each."""
+
+from functools import cache
+
+import numpy as np
+
+import edgeasd
+from edgeasd.audio.window import RATE_HZ
+from edgeasd.lab.pump import LEVEL_RMS, pump
+from tests.sounds import tone
+
+UNIT_S = 2
+
+
+@cache
+def good(seed, seconds=UNIT_S):
+    return pump(seconds, 1000 + seed).astype(np.float32)
+
+
+def knocking(seed):
+    return pump(UNIT_S, 2000 + seed, 0.6).astype(np.float32)
+
+
+def humming(seed, below_db):
+    """A unit with a tone that the good ones lack."""
+    return (good(seed) + tone(UNIT_S, 1830, LEVEL_RMS * 10 ** (-below_db / 20))).astype(np.float32)
+
+
+@cache
+def line_model():
+    """Learned from 40 units. Its limit is wide, so that tests can count on good units to pass."""
+    return edgeasd.train([good(seed) for seed in range(40)], RATE_HZ, window_s=UNIT_S, false_rejects=0.1)
