@@ -23,12 +23,12 @@ from paho.mqtt import client as paho
 PATIENCE_S = 120
 
 
-def until(condition, what="the condition", timeout_s=PATIENCE_S):
+def until(condition, what="the condition", timeout_s=PATIENCE_S, every_s=0.05):
     """The condition's first true value. `what` may be a function, which is called on failure."""
     deadline = time.monotonic() + timeout_s
     while not (value := condition()):
         assert time.monotonic() < deadline, f"timed out waiting for {what() if callable(what) else what}"
-        time.sleep(0.05)
+        time.sleep(every_s)
     return value
 
 
@@ -250,6 +250,8 @@ class Feed:
 class Daemon(Process):
     """`edgeasd run --json`, with `config` as its config.yaml and `folder`/state as its state folder."""
 
+    command, stdin = "run", None
+
     def __init__(self, folder, *flags, env=None, **config):
         self.folder = Path(folder)
         self.folder.mkdir(parents=True, exist_ok=True)
@@ -264,8 +266,8 @@ class Daemon(Process):
         """Also to start it again. `events` then begins afresh."""
         self._events, self._read = [], 0
         with (self.folder / "events").open("w") as out, (self.folder / "log").open("a") as err:
-            command = [sys.executable, "-m", "edgeasd", "run", *map(str, self._flags)]
-            self.process = subprocess.Popen(command, stdout=out, stderr=err, env=self._env)
+            command = [sys.executable, "-m", "edgeasd", self.command, *map(str, self._flags)]
+            self.process = subprocess.Popen(command, stdin=self.stdin, stdout=out, stderr=err, env=self._env)
 
     @property
     def log(self):

@@ -27,13 +27,15 @@ ANSWER_S = 30.0
 UNITS_S = {"s": 1, "m": 60, "min": 60, "h": 3_600, "d": 86_400}
 
 
-def machines(name: str | None, state_dir: Path | None) -> "list[StateFolder]":
+def machines(name: str | None, state_dir: Path | None, stations: bool = False) -> "list[StateFolder]":
     """Those that fit the options; at least one."""
     from edgeasd.spec import suggest
     from edgeasd.state.control import Control, NotRunningError
     from edgeasd.state.folder import StateFolder, find_state_folders
+    from edgeasd.state.station import find_stations
 
     folders = find_state_folders(*filter(None, [state_dir]))
+    folders += find_stations(*filter(None, [state_dir])) if stations else []
     if state_dir and not folders:
         with suppress(NotRunningError):  # on a read-only disk, a daemon leaves no trace
             Control(StateFolder(state_dir)).status()
@@ -50,7 +52,7 @@ def _do(command: "Action", name: str | None, state_dir: Path | None, **fields: o
     from edgeasd.outputs.terminal import printable
     from edgeasd.state.control import Control, UnconfirmedError
 
-    folder, *others = found = machines(name, state_dir)
+    folder, *others = found = machines(name, state_dir, stations=command == "rollback")
     if others:
         raise EdgeasdError(f"say which machine with --name: {', '.join(each.name() for each in found)}")
     control = Control(folder, ANSWER_S)

@@ -1,12 +1,13 @@
-"""The daemon as a process: logging, signals and a prompt end."""
+"""The daemon or a station as a process: logging, signals and a prompt end."""
 
 import logging
 import os
 import signal
 import sys
 import threading
+from collections.abc import Callable
 from pathlib import Path
-from typing import NoReturn
+from typing import NoReturn, Protocol
 
 from edgeasd.errors import EdgeasdError
 from edgeasd.kernels.jit import compiled_any
@@ -22,6 +23,12 @@ RESTARTED = "EDGEASD_RESTARTED"
 log = logging.getLogger("edgeasd")
 
 
+class Service(Protocol):
+    def run(self) -> None: ...
+    def stop(self) -> None: ...
+    def close(self) -> None: ...
+
+
 class _Plain(logging.Formatter):
     def format(self, record: logging.LogRecord) -> str:
         return printable(super().format(record))
@@ -34,19 +41,24 @@ def _shed_compiler() -> None:
 
 
 def run(config: Config, config_file: Path | None, as_json: bool) -> NoReturn:
+    # A line for every window would wear out the card that holds the journal.
+    windows = sys.stdout.isatty() or not (config.mqtt.url or "NOTIFY_SOCKET" in os.environ)
+    terminal = JsonLines() if as_json else Terminal(live=True, windows=windows)
+    serve(lambda: Daemon(config, Background(terminal, "Printing events"), config_file=config_file))
+
+
+def serve(make: Callable[[], Service]) -> NoReturn:
+    """Until a signal comes, or its loop ends."""
     os.umask(0o027)  # recordings may hold speech
     heap.return_large_blocks()
     handler = logging.StreamHandler()
     handler.setFormatter(_Plain())
     log.addHandler(handler)
     log.setLevel(logging.INFO)
-    # A line for every window would wear out the card that holds the journal.
-    windows = sys.stdout.isatty() or not (config.mqtt.url or "NOTIFY_SOCKET" in os.environ)
     # Until there is something to tidy up, a signal simply ends the process, and its children with it.
     for number in (signal.SIGTERM, signal.SIGINT):
         signal.signal(number, lambda *_: os._exit(0))
-    terminal = JsonLines() if as_json else Terminal(live=True, windows=windows)
-    daemon = Daemon(config, Background(terminal, "Printing events"), config_file=config_file)
+    service = make()
     _shed_compiler()
     heap.trim()
 
@@ -57,11 +69,11 @@ def run(config: Config, config_file: Path | None, as_json: bool) -> NoReturn:
     def loop() -> None:
         nonlocal status
         try:
-            daemon.run()
+            service.run()
         except Exception as error:
             log.error("error: %s", error, exc_info=not isinstance(error, EdgeasdError))
             status = 1
-            os.write(wake, b".")
+        os.write(wake, b".")
 
     os.set_blocking(wake, False)
     signal.set_wakeup_fd(wake)
@@ -70,7 +82,7 @@ def run(config: Config, config_file: Path | None, as_json: bool) -> NoReturn:
     thread = threading.Thread(target=loop, name="loop", daemon=True)
     thread.start()
     os.read(wait, 1)
-    daemon.stop()
+    service.stop()
     thread.join(LOOP_END_S)
-    daemon.close()
+    service.close()
     os._exit(status)  # an orderly exit would wait for a blocked pipe or a stuck loop

@@ -2,6 +2,7 @@
 
 import json
 import os
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -71,9 +72,9 @@ class StateFolder:
         return self.path / "normal.npz"
 
     def name(self) -> str:
-        """The machine's, whether or not its daemon runs. Raises if a newer edgeasd wrote the folder."""
+        """The machine's or the station's, even if stopped. Raises if a newer edgeasd wrote the folder."""
         with suppress(OSError, ValueError, KeyError, TypeError):
-            identity = json.loads(self.identity.read_bytes())
+            identity = json.loads((self.station if self.station.exists() else self.identity).read_bytes())
             if identity["format"] > FORMAT:
                 raise EdgeasdError(f"{self.path}: has the newer format {identity['format']}; upgrade edgeasd")
             return str(identity["name"])
@@ -86,18 +87,20 @@ class StateFolder:
         return None
 
 
-def find_state_folders(*roots: Path) -> list[StateFolder]:
+def find_state_folders(
+    *roots: Path, marker: Callable[[StateFolder], Path] = lambda folder: folder.identity
+) -> list[StateFolder]:
     """Each root that is a state folder, and those directly in the others. By default, the usual two roots."""
+
+    def is_state(path: Path) -> bool:
+        """A folder that is closed to this user counts, so that its machine is not passed over in silence."""
+        try:
+            return marker(StateFolder(path)).is_file()
+        except PermissionError:
+            return marker(StateFolder(path)) == StateFolder(path).identity
+
     found: list[Path] = []
     for root in roots or (SYSTEM_ROOT, user_root()):
         with suppress(OSError):
-            found += [root] if _is_state(root) else sorted(filter(_is_state, root.iterdir()))
+            found += [root] if is_state(root) else sorted(filter(is_state, root.iterdir()))
     return [StateFolder(path) for path in dict.fromkeys(found)]
-
-
-def _is_state(path: Path) -> bool:
-    """A folder that is closed to this user counts, so that its machine is not passed over in silence."""
-    try:
-        return StateFolder(path).identity.is_file()
-    except PermissionError:
-        return True

@@ -10,10 +10,10 @@ BLOCK_BYTES = 4096
 EVIDENCE_SHARE = 0.6
 
 
-def _size(path: Path) -> int:
+def disk_size(path: Path) -> int:
     """In whole blocks, as the disk counts."""
     own = -(-path.stat().st_size // BLOCK_BYTES) * BLOCK_BYTES
-    return own + sum(map(_size, path.iterdir())) if path.is_dir() else own
+    return own + sum(map(disk_size, path.iterdir())) if path.is_dir() else own
 
 
 def enforce(folder: StateFolder, quota_bytes: float, current: Container[str] = ()) -> None:
@@ -30,7 +30,7 @@ def enforce(folder: StateFolder, quota_bytes: float, current: Container[str] = (
     clips, files = oldest_last(folder.evidence, "*"), oldest_last(folder.history, "*")
     days = [path for path in files if path.suffix == ".windows"]
     rest = [path for path in files if path.suffix != ".windows"]
-    sizes = {path: _size(path) for path in (*clips, *files)}
+    sizes = {path: disk_size(path) for path in (*clips, *files)}
     while sizes and sum(sizes.values()) + 2 * BLOCK_BYTES > quota_bytes:
         crowding = sum(sizes[path] for path in clips) > EVIDENCE_SHARE * quota_bytes
         older_clips, older_days = clips[1:] and clips, days[1:] and days

@@ -29,7 +29,7 @@ class UnitResult(FileVerdict, Event):
     model_id: str | None
     """The start of the model's checksum, which is the same on every station that uses that model."""
     clip: str | None = None
-    """The recording of a unit that did not pass, within the state folder. The quota may have removed it."""
+    """Where in the state folder its sound is, unless it clearly passed. The quota may have removed it."""
 
 
 def log_files(folder: StateFolder) -> list[Path]:

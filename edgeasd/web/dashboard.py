@@ -13,6 +13,7 @@ from edgeasd.web.page import STATIC
 from edgeasd.web.plant.pages import remote_pages
 from edgeasd.web.responses import clock, page
 from edgeasd.web.roster import Roster
+from edgeasd.web.station.pages import station_pages
 
 
 def create_app(roster: Roster, access: Access) -> Flask:
@@ -21,6 +22,7 @@ def create_app(roster: Roster, access: Access) -> Flask:
     app.get("/clock")(clock)
     for pages in (overview_pages(roster), machine_pages(roster.roots), alert_pages(roster.roots)):
         app.register_blueprint(pages)
+    app.register_blueprint(station_pages(roster.roots))
     if roster.subscriber:
         app.register_blueprint(remote_pages(roster.subscriber))
 

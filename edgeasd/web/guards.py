@@ -22,7 +22,7 @@ SESSION_S = 30 * 86_400
 MAX_SESSIONS = 1_000
 MAX_WRONG_PASSWORDS = 10
 """In a minute, from all clients together."""
-PAGES = {"overview", "machine", "alert", "remote"}
+PAGES = {"overview", "machine", "alert", "remote", "station"}
 """The views that another site may link to. Opening one changes nothing, and that site cannot read it."""
 FOR_PROGRAMS = {"export", "metrics"}
 """The views that also take the password by HTTP Basic authentication."""

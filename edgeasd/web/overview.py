@@ -24,6 +24,7 @@ from edgeasd.web.responses import page
 from edgeasd.web.roster import Roster
 from edgeasd.web.sighting import Headline, Sighting
 from edgeasd.web.sparkline import sparkline
+from edgeasd.web.station.local import local_stations
 
 
 @dataclass(frozen=True)
@@ -93,6 +94,7 @@ def overview_pages(roster: Roster) -> Blueprint:
         return page(
             template,
             shown=shown,
+            stations=[station.look() for station in local_stations(roster.roots).values()],
             since=since,
             sought=sought,
             tones=Counter(card.headline.tone for card in cards),

@@ -1,16 +1,13 @@
 """A machine's history over the last hour, day, week, month or year: as a chart and as CSV."""
 
-import csv
-import io
 import math
-import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
 import numpy as np
 
-from edgeasd.outputs.terminal import printable
+from edgeasd.outputs.spreadsheet import as_text, csv_header, csv_lines
 from edgeasd.state.history import ROLLUP_S, History, Incident, Rows, epoch_s
 from edgeasd.web.charts import Axis, Chart, Span
 from edgeasd.web.timeline import KIND_TITLES, Stretch, timeline
@@ -120,7 +117,7 @@ def scores_csv(history: History, name: str, period: Period, now_s: float) -> Ite
             history.series(start_s, start_s + period.length_s, period.length_s // ROLLED_S), 12
         )
     titles = "time machine windows over_threshold score score_low score_high threshold level_dbfs"
-    yield _header(titles)
+    yield csv_header(titles)
     machine = as_text(name)
     for part in parts:
         rows = part[part["count"] > 0]
@@ -128,7 +125,7 @@ def scores_csv(history: History, name: str, period: Period, now_s: float) -> Ite
         numbers = (
             rows[c].astype(str) for c in ("count", "over", "score", "low", "high", "threshold", "level_dbfs")
         )
-        yield _lines(zip(times, [machine] * len(rows), *numbers, strict=True))
+        yield csv_lines(zip(times, [machine] * len(rows), *numbers, strict=True))
 
 
 def _finest_rows(history: History, start_s: float, end_s: float) -> Iterator[Rows]:
@@ -142,7 +139,7 @@ def _finest_rows(history: History, start_s: float, end_s: float) -> Iterator[Row
 
 def alerts_csv(incidents: Sequence[Incident], name: str) -> str:
     titles = "raised cleared machine id kind message score threshold acknowledged marked_normal"
-    return _header(f"{titles} severity follows note undone") + _lines(
+    return csv_header(f"{titles} severity follows note undone") + csv_lines(
         (
             *map(as_text, (i.raised.time, i.cleared.time if i.cleared else "", name, i.raised.id)),
             *(i.raised.kind, as_text(i.raised.message), i.raised.score, i.raised.threshold),
@@ -151,19 +148,3 @@ def alerts_csv(incidents: Sequence[Incident], name: str) -> str:
         )
         for i in reversed(incidents)
     )
-
-
-def as_text(text: str) -> str:
-    """An apostrophe wherever a spreadsheet would see a formula, also one that splits cells at semicolons."""
-    return re.sub(r"""(^|[;\n])(?=[\s"]*[=+\-@])""", r"\1'", printable(text))
-
-
-def _header(titles: str) -> str:
-    """With the mark that makes Excel read UTF-8."""
-    return "\ufeff" + _lines([titles.split()])
-
-
-def _lines(rows: Iterable[Iterable[object]]) -> str:
-    text = io.StringIO()
-    csv.writer(text).writerows(rows)
-    return text.getvalue()

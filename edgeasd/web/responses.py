@@ -32,7 +32,11 @@ def page(template: str, **values: object) -> str:
 
 
 @contextmanager
-def _turn(machine: str) -> Iterator[None]:
+def turn(machine: str) -> Iterator[None]:
+    """Raises if the request's command has come too late, or too many are waiting."""
+    now_s = time.monotonic()
+    if abs(now_s - request.headers.get("Pressed-At", now_s, float)) > ARRIVAL_S:
+        raise EdgeasdError("the command took too long to reach the dashboard, so it was not sent")
     with _lock:
         if len(_waiting) >= MAX_WAITING or _waiting.count(machine) >= MAX_WAITING_A_MACHINE:
             raise EdgeasdError("earlier commands are still waiting for an answer, so this one was not sent")
@@ -55,12 +59,12 @@ def answer(machine: str, send: Callable[[Command], str], reword: Callable[[str],
     try:
         if "duration_s" in fields:
             fields["duration_s"] = float(request.form["duration_s"])
+        if "version" in fields:
+            fields["version"] = int(request.form["version"])
         if "confirm" in fields:
             fields["confirm"] = True
-        command, now_s = validate(Command, fields, "not a command"), time.monotonic()
-        if abs(now_s - request.headers.get("Pressed-At", now_s, float)) > ARRIVAL_S:
-            raise EdgeasdError("the command took too long to reach the dashboard, so it was not sent")
-        with _turn(machine):
+        command = validate(Command, fields, "not a command")
+        with turn(machine):
             reply = send(command)
     except (EdgeasdError, ValueError) as error:
         return {"message": reword(sentence(str(error)))}, 409

@@ -19,9 +19,10 @@ from edgeasd.audio.live.listening import measure
 from edgeasd.events.health import LearningProgress, Trend
 from edgeasd.lab.pump import pump
 from edgeasd.model.summary import Faintest
+from edgeasd.outputs.spreadsheet import as_text
 from edgeasd.state.versions import Version
 from edgeasd.web.machine.local import find_machines
-from edgeasd.web.periods import PERIODS, as_text
+from edgeasd.web.periods import PERIODS
 from edgeasd.web.sighting import headline
 from edgeasd.wording import moment
 from tests.rig import program

@@ -117,7 +117,7 @@ def test_another_site_may_link_to_a_page_and_no_more(client, site):
 def test_with_a_password_nothing_is_served_before_signing_in(locked, site, fake):
     id = site.add_alert(alert(), sound=True)
     urls = locked.application.url_map.bind("")
-    values = {"key": "pump", "id": id}
+    values = {"key": "pump", "id": id, "test": 1}
     for rule in urls.map.iter_rules():
         if rule.endpoint not in ("static", "sign_out"):
             values["which"] = "scores" if rule.endpoint == "machine.export" else "window"

@@ -39,7 +39,9 @@ log.addHandler(logging.NullHandler())  # `doctor` and `record` set up no log, an
 class Capture:
     """Life is judged by frames arriving. Lost sound shows in the ring as a jump in position."""
 
-    def __init__(self, settings: AudioSettings) -> None:
+    def __init__(self, settings: AudioSettings, prompt: bool = False) -> None:
+        """With `prompt`, sound is passed on within hundredths of a second, at the cost of more wake-ups."""
+        self._prompt = prompt
         self.ring = Ring(settings.buffer_s)
         self.taps = Taps(self.why_silent)
         self.rate = RateCheck(COMMAND_TOLERANCE if settings.command else CARD_TOLERANCE)
@@ -65,6 +67,15 @@ class Capture:
     @property
     def overruns(self) -> int:
         return self._overruns + self.ring.overruns
+
+    @property
+    def position(self) -> int:
+        """Of the next frame that will arrive, unless sound is lost first."""
+        return self._position
+
+    @property
+    def silent_s(self) -> float:
+        return time.monotonic() - self._heard_at
 
     def why_silent(self) -> str | None:
         """Why no sound is to be expected; None while it may yet come."""
@@ -94,7 +105,9 @@ class Capture:
 
     def _command(self) -> list[str]:
         s = self._settings
-        wanted = json.dumps([s.device, s.rate_hz, s.channels, self._least_channels, self._identity])
+        wanted = json.dumps(
+            [s.device, s.rate_hz, s.channels, self._least_channels, self._identity, self._prompt]
+        )
         return list(s.command or child.module_command(microphone.__name__, wanted))
 
     def _run(self) -> None:
@@ -165,7 +178,8 @@ class Capture:
                     self._identity = identity
                 self._deliver(samples, decoder.rate_hz)
                 deadline = self._heard_at + self._settings.timeout_s
-                if len(samples) < GATHER_S * decoder.rate_hz and len(data) < READ_BYTES / 8:
+                small = len(samples) < GATHER_S * decoder.rate_hz and len(data) < READ_BYTES / 8
+                if small and not self._prompt:
                     self._stopping.wait(GATHER_S)  # ffmpeg's small writes would wake the scoring loop often
 
     def _deliver(self, samples: Array, rate_hz: int) -> None:

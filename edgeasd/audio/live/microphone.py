@@ -22,6 +22,8 @@ from edgeasd.errors import EdgeasdError
 
 BLOCK_S = 0.5
 LATENCY_S = 1.0
+PROMPT_BLOCK_S, PROMPT_LATENCY_S = 0.01, 0.08
+"""For a test station, whose verdict waits for the last block."""
 PREFERRED_RATE_HZ = 48_000
 LIST_S = 15.0
 ARRAY_INPUTS = 6
@@ -116,12 +118,15 @@ def choose(devices: Sequence[Device], name: str | None) -> Device:
     raise EdgeasdError(f"{wanted} is plugged in and free; see 'edgeasd devices' and 'edgeasd doctor'")
 
 
-def open_stream(portaudio: Any, device: Device, rate_hz: int | None, channels: int) -> Any:
+def open_stream(
+    portaudio: Any, device: Device, rate_hz: int | None, channels: int, prompt: bool = False
+) -> Any:
     """At a rate that the device takes as it is. Floats keep every bit of a quiet 24-bit microphone."""
+    block_s, latency_s = (PROMPT_BLOCK_S, PROMPT_LATENCY_S) if prompt else (BLOCK_S, LATENCY_S)
     for rate in [rate_hz] if rate_hz else [PREFERRED_RATE_HZ, device.rate_hz]:
         try:
             return portaudio.RawInputStream(
-                rate, round(rate * BLOCK_S), device.index, channels, "float32", LATENCY_S
+                rate, round(rate * block_s), device.index, channels, "float32", latency_s
             )
         except portaudio.PortAudioError as error:
             cause = error.args[0].rpartition(": ")[2]
@@ -166,12 +171,17 @@ def unbroken_blocks(stream: Any) -> Iterator[bytes | None]:
 
 
 def _record(
-    name: str | None, rate_hz: int | None, channels: int | None, least_channels: int, was: str | None
+    name: str | None,
+    rate_hz: int | None,
+    channels: int | None,
+    least_channels: int,
+    was: str | None,
+    prompt: bool,
 ) -> None:
     device = choose(_inputs(), name)
     usual = device.channels if device.hardware and device.channels <= ARRAY_INPUTS else 2
     channels = channels or min(device.channels, max(usual, least_channels))
-    stream = open_stream(_portaudio(), device, rate_hz, channels)
+    stream = open_stream(_portaudio(), device, rate_hz, channels, prompt)
     stream.start()
     source = None
     if not device.hardware:

@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from itertools import groupby
+from itertools import accumulate, groupby, pairwise
 from pathlib import Path, PurePath
 from statistics import median
 
@@ -17,7 +17,6 @@ from edgeasd.model.model import Model
 from edgeasd.model.store import read_examples, verified
 from edgeasd.model.unit_limit import piece_lengths, unit_specs
 from edgeasd.offline.file_verdict import SHORT_CLIP_S
-from edgeasd.offline.replay import unit_framing
 
 LONGEST_UNIT_S = 60.0
 """Longer recordings are taken to be of one machine that runs on, and not of one unit each."""
@@ -62,7 +61,7 @@ def read_units(
     model: Model, recordings: Iterable[Recording], unit_windows: int, channel: int | None, bad: bool = False
 ) -> Iterator[Unit]:
     """A long recording gives a row of units. One that a dead microphone has touched is left out."""
-    framing, specs = unit_framing(model, channel), unit_specs(model.recipe)
+    framing, specs = model.framing(channel=channel, tail_s=0), unit_specs(model.recipe)
     for recording in recordings:
         held: list[Example | None] = []
         with suppress(TooShortError):
@@ -78,6 +77,17 @@ def read_units(
 def _if_whole(examples: Sequence[Example | None], bad: bool) -> list[Unit]:
     heard = [example for example in examples if example]
     return [Unit(heard, bad)] if heard and len(heard) == len(examples) else []
+
+
+def whole_windows(examples: Sequence[Example], window_s: float) -> Sequence[Example]:
+    """One recording's windows, without a last one that overlaps."""
+    return examples[:-1] if examples[-1].offset_s < (len(examples) - 1) * window_s - 1e-3 else examples
+
+
+def split(examples: Sequence[Example], window_s: float, unit_windows: int) -> list[Unit]:
+    """One good recording's windows as units."""
+    starts = [0, *accumulate(piece_lengths(len(whole_windows(examples, window_s)), unit_windows)[:-1])]
+    return [Unit(examples[start:end]) for start, end in pairwise([*starts, len(examples)])]
 
 
 def within(units: Iterable[Unit], room_mb: float, least: int) -> list[Unit]:

@@ -14,6 +14,7 @@ from edgeasd.events.health import HealthEvent
 from edgeasd.events.windows import WindowEvent
 from edgeasd.state.control import Command, Reply
 from edgeasd.state.day_scores import DayScores
+from edgeasd.state.unit_log import UnitResult
 
 PUBLISHED: dict[str, type[BaseModel]] = {
     "window": WindowEvent,
@@ -21,6 +22,7 @@ PUBLISHED: dict[str, type[BaseModel]] = {
     "health": HealthEvent,
     "reply": Reply,
     "scores": DayScores,
+    "result": UnitResult,
 }
 
 

@@ -133,12 +133,15 @@ def cause_of(error: Exception) -> str:
 
 
 def find_machines(roots: Sequence[Path]) -> dict[str, LocalMachine]:
-    """By key: the folder's name, with a digest of its path where two names are alike."""
-    folders = find_state_folders(*roots)
+    return {key: LocalMachine(key, folder) for key, folder in by_key(find_state_folders(*roots)).items()}
+
+
+def by_key(folders: Sequence[StateFolder]) -> dict[str, StateFolder]:
+    """A key is the folder's name, with a digest of its path where two names are alike."""
     names = [re.sub(r"[^A-Za-z0-9_]+", "-", folder.path.name) or "-" for folder in folders]
     uses = Counter(names)
     keys = [
         name if uses[name] == 1 else f"{name}.{hashlib.sha256(bytes(folder.path)).hexdigest()[:8]}"
         for name, folder in zip(names, folders, strict=True)
     ]
-    return {key: LocalMachine(key, folder) for key, folder in zip(keys, folders, strict=True)}
+    return dict(zip(keys, folders, strict=True))

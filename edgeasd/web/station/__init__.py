@@ -1,0 +1,1 @@
+"""The page of a test station on this host."""
