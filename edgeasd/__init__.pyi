@@ -7,7 +7,7 @@ from edgeasd.api import load as load
 from edgeasd.api import train as train
 from edgeasd.errors import EdgeasdError as EdgeasdError
 from edgeasd.events.alerts import AlertEvent as AlertEvent
+from edgeasd.events.verdicts import FileVerdict as FileVerdict
 from edgeasd.events.windows import WindowEvent as WindowEvent
-from edgeasd.offline.file_verdict import FileVerdict as FileVerdict
 
 __version__: str

@@ -9,5 +9,5 @@ from edgeasd.api.tables import evaluate as evaluate
 from edgeasd.api.tables import history as history
 from edgeasd.errors import EdgeasdError as EdgeasdError
 from edgeasd.events.alerts import AlertEvent as AlertEvent
+from edgeasd.events.verdicts import FileVerdict as FileVerdict
 from edgeasd.events.windows import WindowEvent as WindowEvent
-from edgeasd.offline.file_verdict import FileVerdict as FileVerdict

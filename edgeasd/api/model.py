@@ -18,6 +18,7 @@ from edgeasd.diagnosis.bearings import Shaft
 from edgeasd.diagnosis.observation import Deafness, Observation
 from edgeasd.errors import EdgeasdError
 from edgeasd.events.alerts import AlertEvent
+from edgeasd.events.verdicts import FileVerdict
 from edgeasd.events.windows import WindowEvent
 from edgeasd.model.examples import extract, stacked
 from edgeasd.model.faults import with_faults
@@ -26,7 +27,6 @@ from edgeasd.model.recipe import check_trainable
 from edgeasd.model.store import load_model, save_model
 from edgeasd.model.summary import Summary
 from edgeasd.monitor.settings import AlertSettings
-from edgeasd.offline.file_verdict import FileVerdict
 from edgeasd.offline.hearing import Hearing
 from edgeasd.offline.limit.fitting import Wish, with_limit
 from edgeasd.offline.limit.units import Unit, as_examples, load_units

@@ -38,9 +38,9 @@ def check(
     from edgeasd.audio.files import display_name, find_audio, losses
     from edgeasd.diagnosis.bearings import Shaft
     from edgeasd.events.base import Event
+    from edgeasd.events.verdicts import FileVerdict
     from edgeasd.events.windows import WindowEvent
     from edgeasd.model.store import load_model
-    from edgeasd.offline.file_verdict import FileVerdict
     from edgeasd.offline.replay import Replay, unit_framing
     from edgeasd.outputs import verdicts
     from edgeasd.service.config import load_config

@@ -82,8 +82,8 @@ def replay(
     from edgeasd.audio.framing import TAIL_S
     from edgeasd.diagnosis.bearings import Shaft
     from edgeasd.events.base import Event
+    from edgeasd.events.verdicts import FileVerdict
     from edgeasd.model.store import load_model
-    from edgeasd.offline.file_verdict import FileVerdict
     from edgeasd.offline.replay import Replay
     from edgeasd.outputs.tally import sensitivity_table, summary
     from edgeasd.service.config import load_config

@@ -153,12 +153,16 @@ def approve(
     This makes a new version of its model, which 'edgeasd rollback' takes back.
     """
     from edgeasd.outputs.terminal import printable
+    from edgeasd.state.control import NotRunningError
     from edgeasd.state.station import Approval, StationControl
     from edgeasd.yamlfile import validate
 
     approval = validate(Approval, {"last": last, "leave_out": leave_out or ()}, "the options")
     control = StationControl(_station(name, state_dir), ANSWER_S)
-    say(control.approve(approval))
+    try:
+        say(control.approve(approval))
+    except NotRunningError as error:
+        raise EdgeasdError(str(error).replace("the daemon", "the station")) from None
     while (status := control.station()).training:
         time.sleep(ASK_S)
     if not status.approved:

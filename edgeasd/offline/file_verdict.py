@@ -10,7 +10,6 @@ from array import array
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Literal
 
 import numpy as np
 
@@ -21,8 +20,8 @@ from edgeasd.diagnosis.observation import Deafness
 from edgeasd.diagnosis.shaft_clues import ShaftClues
 from edgeasd.errors import EdgeasdError
 from edgeasd.events.alerts import AlertEvent
-from edgeasd.events.base import Record
 from edgeasd.events.explanation import Explanation
+from edgeasd.events.verdicts import FileVerdict, Outcome
 from edgeasd.events.windows import BY_URGENCY, Condition
 from edgeasd.model.model import Model
 from edgeasd.model.unit_limit import UnitLimit
@@ -32,8 +31,6 @@ from edgeasd.monitor.settings import AlertSettings
 from edgeasd.monitor.tracker import Report
 from edgeasd.offline.unit_judge import UnitJudge
 from edgeasd.wording import clock, counted, duration, sentence
-
-Outcome = Literal["pass", "fail", "unusable"]
 
 TAIL_SHARE = 0.2
 LEAST_TAIL = 0.3
@@ -52,29 +49,6 @@ UNJUDGED: dict[Condition, str] = {
     "bandwidth": "it lacks high frequencies that the model learned from",
     "noise": "the surroundings drown the machine",
 }
-
-
-class FileVerdict(Record):
-    file: str
-    verdict: Outcome
-    condition: str
-    """What decided it: a window's `condition`, `microphone`, `short` or `unreadable`."""
-    conditions: list[Condition]
-    """All that was found to be wrong or unusual, most urgent first."""
-    reason: str
-    score: float | None
-    """The unit's score if the model has a limit, and otherwise the highest of its windows' scores."""
-    threshold: float | None
-    """What that score may reach, given the file's length and how many of its windows are odd."""
-    offset_s: float | None
-    """The start of the window that shows the reason best."""
-    duration_s: float
-    windows: int
-    windows_over: int
-    """Those over the threshold of a short file."""
-    explanation: Explanation | None = None
-    retest: bool = False
-    """Whether the score is so near the threshold that another recording may get the other verdict."""
 
 
 @dataclass(frozen=True)

@@ -19,13 +19,14 @@ from edgeasd.diagnosis.observation import Deafness, Observation, is_deafness, ob
 from edgeasd.errors import EdgeasdError
 from edgeasd.events.alerts import AlertEvent, AlertKind, Severity
 from edgeasd.events.base import Event
+from edgeasd.events.verdicts import FileVerdict
 from edgeasd.events.windows import Condition, WindowEvent
 from edgeasd.model.model import Model
 from edgeasd.model.unit_limit import LEAST_SHARE
 from edgeasd.monitor.incidents import Incidents
 from edgeasd.monitor.monitor import Monitor
 from edgeasd.monitor.settings import AlertSettings
-from edgeasd.offline.file_verdict import FileJudge, FileThreshold, FileVerdict
+from edgeasd.offline.file_verdict import FileJudge, FileThreshold
 from edgeasd.offline.unit_judge import UnitJudge
 from edgeasd.plant.log import PlantLog
 from edgeasd.plant.state import PlantState

@@ -3,16 +3,18 @@
 from collections.abc import Iterable, Iterator
 
 from edgeasd.events.base import Event
+from edgeasd.events.verdicts import UnitResult
 from edgeasd.outputs.spreadsheet import as_text, csv_header, csv_lines
 from edgeasd.outputs.terminal import printable
-from edgeasd.state.unit_log import UnitResult
 from edgeasd.wording import number
 
 COLUMNS = "test time serial verdict retest score threshold condition reason model_version model_id clip name"
 
 
 def in_a_line(result: UnitResult) -> str:
-    score = "" if result.score is None else f"{number(result.score)} of {number(result.threshold or 0)}  "
+    score = (
+        "" if result.score is None else f"score {number(result.score)} / {number(result.threshold or 0)}  "
+    )
     when = f"{result.time[:19].replace('T', ' ')}Z"
     text = f"{when}  {result.verdict.upper():8}  {result.serial}  {score}{result.reason}"
     return printable(text).replace("\n", "?")

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from edgeasd.audio.files import READABLE
 from edgeasd.errors import EdgeasdError
-from edgeasd.offline.file_verdict import FileVerdict
+from edgeasd.events.verdicts import FileVerdict
 from edgeasd.outputs.terminal import printable
 from edgeasd.wording import number
 

@@ -6,11 +6,11 @@ from typing import Literal
 from pydantic import Field
 
 from edgeasd.events.base import Record
+from edgeasd.events.verdicts import UnitResult
 from edgeasd.model.summary import Limit
 from edgeasd.spec import Spec
 from edgeasd.state.control import Control
 from edgeasd.state.folder import StateFolder, find_state_folders
-from edgeasd.state.unit_log import UnitResult
 from edgeasd.state.versions import Version
 
 LEAST_BATCH, MOST_BATCH = 5, 500

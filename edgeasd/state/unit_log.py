@@ -10,26 +10,11 @@ from contextlib import suppress
 from pathlib import Path
 
 from edgeasd.disk import sync_folder
-from edgeasd.events.base import Event
-from edgeasd.offline.file_verdict import FileVerdict
+from edgeasd.events.verdicts import UnitResult
 from edgeasd.state.folder import StateFolder
 
 PER_FILE = 500
 MOST_SERIAL = 128
-
-
-class UnitResult(FileVerdict, Event):
-    """A station's answer to one trigger. It has every field of `check`, and its `file` is the serial."""
-
-    type: str = "unit"
-    serial: str
-    test: int
-    """Counts the station's tests, from 1."""
-    model_version: int | None
-    model_id: str | None
-    """The start of the model's checksum, which is the same on every station that uses that model."""
-    clip: str | None = None
-    """Where in the state folder its sound is, unless it clearly passed. The quota may have removed it."""
 
 
 def log_files(folder: StateFolder) -> list[Path]:

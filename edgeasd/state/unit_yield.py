@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from statistics import median
 
-from edgeasd.state.unit_log import UnitResult
+from edgeasd.events.verdicts import UnitResult
 from edgeasd.wording import counted, number
 
 RUN = 15

@@ -3,10 +3,10 @@ from contextlib import ExitStack
 
 import pytest
 
+from edgeasd.events.verdicts import UnitResult
 from edgeasd.outputs.base import DaemonOutput
 from edgeasd.service.config import Config
 from edgeasd.service.station.station import Station
-from edgeasd.state.unit_log import UnitResult
 from tests.rig import until
 from tests.units import UNIT_S, line_model
 

@@ -15,8 +15,8 @@ from edgeasd.audio.live.settings import AudioSettings
 from edgeasd.audio.window import Block
 from edgeasd.cli.main import app
 from edgeasd.errors import EdgeasdError
+from edgeasd.events.verdicts import FileVerdict
 from edgeasd.monitor.settings import AlertSettings
-from edgeasd.offline.file_verdict import FileVerdict
 from edgeasd.offline.replay import Replay, unit_framing
 from edgeasd.service.config import Config
 from edgeasd.service.station.collector import Collector

@@ -18,8 +18,8 @@ from edgeasd.audio.framing import Framing
 from edgeasd.cli.main import app
 from edgeasd.errors import EdgeasdError
 from edgeasd.events.explanation import Explanation
+from edgeasd.events.verdicts import FileVerdict
 from edgeasd.lab.pump import pump
-from edgeasd.offline.file_verdict import FileVerdict
 from edgeasd.web.reports.clips import MAX_CLIPS
 from edgeasd.web.reports.evaluation import FALSE_RATES, Figure, Fold, Result, roc, write_evaluation_report
 from edgeasd.web.reports.replay import ReplayReport

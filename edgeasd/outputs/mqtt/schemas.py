@@ -11,10 +11,10 @@ from pydantic import BaseModel
 
 from edgeasd.events.alerts import AlertEvent
 from edgeasd.events.health import HealthEvent
+from edgeasd.events.verdicts import UnitResult
 from edgeasd.events.windows import WindowEvent
 from edgeasd.state.control import Command, Reply
 from edgeasd.state.day_scores import DayScores
-from edgeasd.state.unit_log import UnitResult
 
 PUBLISHED: dict[str, type[BaseModel]] = {
     "window": WindowEvent,

@@ -8,6 +8,7 @@ from dataclasses import replace
 from typing import Literal
 
 from edgeasd.events.base import Event
+from edgeasd.events.verdicts import UnitResult
 from edgeasd.outputs.base import DaemonOutput, OutputContext
 from edgeasd.outputs.mqtt.broker import Broker
 from edgeasd.outputs.mqtt.connection import Message
@@ -15,7 +16,6 @@ from edgeasd.outputs.mqtt.publisher import Publisher
 from edgeasd.outputs.mqtt.session import Fate, Receipt, Session
 from edgeasd.outputs.mqtt.settings import MqttSettings
 from edgeasd.outputs.mqtt.topics import Topics
-from edgeasd.state.unit_log import UnitResult
 
 FINISH_S = 1.2
 MOST_UNSENT = 1_000

@@ -6,15 +6,15 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 from edgeasd.audio.window import Window
+from edgeasd.events.verdicts import FileVerdict, UnitResult
 from edgeasd.model.model import Model
-from edgeasd.offline.file_verdict import FileVerdict
 from edgeasd.service.config import StorageSettings
 from edgeasd.service.station.clip import Clip, file_stem
 from edgeasd.service.station.recent import RecentUnits
 from edgeasd.service.station.unit_test import unusable
 from edgeasd.state import quota
 from edgeasd.state.folder import StateFolder
-from edgeasd.state.unit_log import UnitResult, append_result, newest_results
+from edgeasd.state.unit_log import append_result, newest_results
 from edgeasd.state.versions import Version
 
 RECENT_SHARE = 0.2

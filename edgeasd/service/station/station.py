@@ -10,7 +10,7 @@ from pydantic import ValidationError
 from edgeasd.diagnosis.bearings import Shaft
 from edgeasd.disk import write_atomically
 from edgeasd.errors import EdgeasdError
-from edgeasd.offline.file_verdict import FileVerdict
+from edgeasd.events.verdicts import FileVerdict, UnitResult
 from edgeasd.offline.replay import Replay, unit_framing
 from edgeasd.outputs.base import DaemonOutput, OutputContext
 from edgeasd.outputs.group import OutputGroup
@@ -30,7 +30,7 @@ from edgeasd.state.control import Reply, parse_command
 from edgeasd.state.folder import FORMAT
 from edgeasd.state.outbox import Outbox
 from edgeasd.state.station import Approval, StationStatus
-from edgeasd.state.unit_log import MOST_SERIAL, UnitResult
+from edgeasd.state.unit_log import MOST_SERIAL
 
 TICK_S = 0.25
 OTHER_LENGTH = 0.25

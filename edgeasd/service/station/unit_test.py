@@ -4,7 +4,7 @@ import numpy as np
 
 from edgeasd.audio.window import Array, Block, Window
 from edgeasd.diagnosis.observation import Deafness, Observation
-from edgeasd.offline.file_verdict import FileVerdict
+from edgeasd.events.verdicts import FileVerdict
 from edgeasd.offline.hearing import Hearing
 from edgeasd.offline.replay import Replay
 from edgeasd.service.station.take import Take

@@ -10,8 +10,8 @@ from edgeasd.audio.framing import Framing
 from edgeasd.audio.window import Window
 from edgeasd.events.alerts import AlertEvent
 from edgeasd.events.base import Event
+from edgeasd.events.verdicts import FileVerdict
 from edgeasd.events.windows import WindowEvent
-from edgeasd.offline.file_verdict import FileVerdict
 from edgeasd.web.charts import Axis, Chart, Span, even_ticks
 from edgeasd.web.page import check_destination, write_page
 from edgeasd.web.reports.clips import MAX_CLIPS, ClipReader, Wish

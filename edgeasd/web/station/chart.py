@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from itertools import groupby
 from statistics import median
 
+from edgeasd.events.verdicts import UnitResult
 from edgeasd.state.history import epoch_s
-from edgeasd.state.unit_log import UnitResult
 from edgeasd.state.unit_yield import RUN
 from edgeasd.web.charts import Axis, Chart, Span, even_ticks, score_axis
 from edgeasd.wording import moment, number

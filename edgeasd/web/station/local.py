@@ -5,8 +5,9 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from edgeasd.events.verdicts import UnitResult
 from edgeasd.state.station import StationControl, StationStatus, find_stations
-from edgeasd.state.unit_log import UnitResult, newest_results
+from edgeasd.state.unit_log import newest_results
 from edgeasd.web.machine.local import ANSWER_S, UNREADABLE, LocalMachine, by_key
 
 TONES = {"pass": "good", "fail": "bad", "unusable": "unknown"}
