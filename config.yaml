@@ -124,6 +124,9 @@ learning:
   # Long enough to hear every normal state. 'edgeasd finish-learning' ends it early.
   # hours: 24
 
+  # Go on learning the weather, shifts and seasons while monitoring.
+  # grow: true
+
   # A recipe's name or file.
   # recipe: default
 

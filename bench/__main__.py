@@ -19,7 +19,7 @@ from edgeasd.spec import suggest
 
 GROUPS = {
     group: [each.name for each in pkgutil.iter_modules([PROJECT / "bench" / group]) if each.name[0] != "_"]
-    for group in ("accuracy", "speed", "endurance", "arm", "studies")
+    for group in ("accuracy", "quiet", "speed", "endurance", "arm", "studies")
 }
 GROUP_OF = {suite: group for group, suites in GROUPS.items() for suite in suites}
 

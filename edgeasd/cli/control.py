@@ -16,7 +16,8 @@ if TYPE_CHECKING:
     from edgeasd.state.folder import StateFolder
 
 Which = Annotated[
-    str | None, typer.Option("--name", metavar="NAME", help="The machine, if this computer has several.")
+    str | None,
+    typer.Option("--name", "--machine", metavar="NAME", help="The machine, if this computer has several."),
 ]
 AlertId = Annotated[
     str | None,
@@ -48,13 +49,15 @@ def machines(name: str | None, state_dir: Path | None, stations: bool = False) -
     return found
 
 
-def _do(command: "Action", name: str | None, state_dir: Path | None, **fields: object) -> None:
+def send(command: "Action", machine: str | None, state_dir: Path | None, **fields: object) -> None:
     from edgeasd.outputs.terminal import printable
     from edgeasd.state.control import Control, UnconfirmedError
 
-    folder, *others = found = machines(name, state_dir, stations=command == "rollback")
+    folder, *others = found = machines(machine, state_dir, stations=command == "rollback")
     if others:
-        raise EdgeasdError(f"say which machine with --name: {', '.join(each.name() for each in found)}")
+        raise EdgeasdError(
+            f"say which machine with --name or --machine: {', '.join(each.name() for each in found)}"
+        )
     control = Control(folder, ANSWER_S)
     try:
         reply = control.do(command, **fields)
@@ -72,18 +75,31 @@ def mute(
     state_dir: StateDir = None,
 ) -> None:
     """Hold back alerts for a time, except microphone faults."""
+    send("mute", name, state_dir, duration_s=_seconds(duration, "a mute"))
+
+
+def _seconds(duration: str, what: str) -> float:
     if not (parts := re.fullmatch(r"([0-9]*\.?[0-9]+) ?(s|m|min|h|d)", duration.strip().lower())):
         raise EdgeasdError(f"'{duration}' is not a time; give a unit, as in 90s, 30m, 2h or 1d")
     from edgeasd.state.control import MAX_MUTE_S
 
     if not 0 < (duration_s := float(parts[1]) * UNITS_S[parts[2]]) <= MAX_MUTE_S:
-        raise EdgeasdError(f"a mute lasts longer than 0 s, and at most {MAX_MUTE_S // UNITS_S['d']} days")
-    _do("mute", name, state_dir, duration_s=duration_s)
+        raise EdgeasdError(f"{what} lasts longer than 0 s, and at most {MAX_MUTE_S // UNITS_S['d']} days")
+    return duration_s
+
+
+def learn(
+    duration: Annotated[str, typer.Argument(metavar="TIME", help="Such as 30m or 2h.")],
+    name: Which = None,
+    state_dir: StateDir = None,
+) -> None:
+    """Add what is heard next to the model, as for a new product."""
+    send("learn", name, state_dir, duration_s=_seconds(duration, "learning"))
 
 
 def unmute(name: Which = None, state_dir: StateDir = None) -> None:
     """End a mute, and announce what is still open."""
-    _do("unmute", name, state_dir)
+    send("unmute", name, state_dir)
 
 
 def acknowledge(
@@ -93,15 +109,28 @@ def acknowledge(
     state_dir: StateDir = None,
 ) -> None:
     """Mark an alert as seen, or all that are open."""
-    _do("acknowledge", name, state_dir, id=id, note=note)
+    send("acknowledge", name, state_dir, id=id, note=note)
 
 
-def normal(id: AlertId = None, name: Which = None, state_dir: StateDir = None) -> None:
+def normal(
+    id: AlertId = None,
+    name: Annotated[
+        str | None,
+        typer.Option("--name", metavar="TEXT", help="What to call the sound, or a machine's name."),
+    ] = None,
+    machine: Annotated[
+        str | None,
+        typer.Option("--machine", metavar="NAME", help="The machine, if this computer has several."),
+    ] = None,
+    state_dir: StateDir = None,
+) -> None:
     """Say that an alert's sound was normal, and retrain with it.
 
     The id can be left out if only one alert could be meant.
     """
-    _do("normal", name, state_dir, id=id)
+    if not machine and any(name in (each.path.name, each.name()) for each in machines(None, state_dir)):
+        machine, name = name, None
+    send("normal", machine, state_dir, id=id, name=name)
 
 
 def undo(id: AlertId = None, name: Which = None, state_dir: StateDir = None) -> None:
@@ -109,7 +138,7 @@ def undo(id: AlertId = None, name: Which = None, state_dir: StateDir = None) -> 
 
     The id can be left out if only one alert was called normal.
     """
-    _do("undo", name, state_dir, id=id)
+    send("undo", name, state_dir, id=id)
 
 
 def rollback(
@@ -123,22 +152,33 @@ def rollback(
     state_dir: StateDir = None,
 ) -> None:
     """Step back to an earlier version of the model."""
-    _do("rollback", name, state_dir, version=version)
+    send("rollback", name, state_dir, version=version)
 
 
 def relearn(yes: Yes = False, name: Which = None, state_dir: StateDir = None) -> None:
     """Learn the machine afresh, as after a repair."""
-    _do("relearn", name, state_dir, confirm=yes)
+    send("relearn", name, state_dir, confirm=yes)
 
 
 def cancel_relearn(name: Which = None, state_dir: StateDir = None) -> None:
     """End relearning, and keep the present model."""
-    _do("cancel-relearn", name, state_dir)
+    send("cancel-relearn", name, state_dir)
 
 
 def finish_learning(yes: Yes = False, name: Which = None, state_dir: StateDir = None) -> None:
     """End learning early, and train on what has been heard."""
-    _do("finish-learning", name, state_dir, confirm=yes)
+    send("finish-learning", name, state_dir, confirm=yes)
 
 
-COMMANDS = [mute, unmute, acknowledge, normal, undo, rollback, relearn, cancel_relearn, finish_learning]
+COMMANDS = [
+    mute,
+    unmute,
+    acknowledge,
+    normal,
+    undo,
+    learn,
+    rollback,
+    relearn,
+    cancel_relearn,
+    finish_learning,
+]

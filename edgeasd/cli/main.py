@@ -22,7 +22,8 @@ app = typer.Typer(
 
 MODULES = (
     *("demo", "train", "replay", "check", "diagnose", "info", "station"),
-    *("run", "devices", "record", "doctor", "status", "control", "dashboard", "backup", "evaluate", "tune"),
+    *("run", "devices", "record", "doctor", "status", "control", "sounds"),
+    *("dashboard", "backup", "evaluate", "tune"),
 )
 """In the order of --help. Each lists its commands in COMMANDS."""
 

@@ -33,3 +33,5 @@ class AlertEvent(Event):
     """With a raised `level`: how much louder the sound is than in training."""
     fault: str | None = None
     """The likely known fault, or `unknown`; null if the model was given no faults."""
+    sound: str | None = None
+    """The name that a user gave to the known sound in which it was heard, such as a load."""

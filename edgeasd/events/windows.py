@@ -35,3 +35,7 @@ class WindowEvent(Event):
     """From the machine's tones, where 1 is its usual speed in training. Null if they do not tell it."""
     rpm: float | None = None
     """What the plant reports."""
+    sound: str | None = None
+    """The name that a user gave to the known sound that it is most like."""
+    provisional: bool = False
+    """It was scored while the first model is still being learned."""

@@ -13,6 +13,9 @@ from edgeasd.spec import Family
 Shape = Literal["frames", "vector"]
 """`frames` is (time, dimensions) and `vector` is (dimensions,)."""
 
+Gain = float | NDArray[np.floating]
+"""In dB: one for all dimensions, or one for each."""
+
 _KNOWN: list[tuple[type, dict[str, object]]] = []
 """The settings of each feature that this process has met. A feature's number is its place here."""
 
@@ -52,12 +55,12 @@ class Feature(Family):
         """Shape (dimensions,): the highest frequency that each depends on. None if they are not bands."""
         return None
 
-    def at_gain(self, value: Array, gain_db: float, window_s: float) -> Array:
+    def at_gain(self, value: Array, gain_db: Gain, window_s: float) -> Array:
         """What `value` would be, had its sound been `gain_db` louder.
 
         This suits a feature of which each dimension moves in step with the gain in dB, or not at all.
         """
-        return value + np.float32(gain_db) * _slopes(self, window_s)
+        return value + np.asarray(gain_db, np.float32) * _slopes(self, window_s)
 
 
 @lru_cache(maxsize=256)

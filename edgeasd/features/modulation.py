@@ -12,7 +12,7 @@ from pydantic import Field, model_validator
 
 from edgeasd.audio.window import RATE_HZ, Array, Doubles, Window
 from edgeasd.features import filterbanks
-from edgeasd.features.base import Shape
+from edgeasd.features.base import Gain, Shape
 from edgeasd.features.filterbanks import NYQUIST_HZ
 from edgeasd.features.spectrum import Count, FftSize, FrameSeconds, Hertz, HopSeconds, ShortTime
 from edgeasd.kernels.envelopes import band_pass_energies
@@ -75,8 +75,8 @@ class Modulation(ShortTime):
         weights = _time_weights(len(envelopes), self.hop_samples)
         return band_pass_energies(envelopes, _filters(self), weights).flatten()
 
-    def at_gain(self, value: Array, gain_db: float, window_s: float) -> Array:
-        return value * np.float32(10 ** (gain_db / 10))
+    def at_gain(self, value: Array, gain_db: Gain, window_s: float) -> Array:
+        return value * np.asarray(10 ** (gain_db / 10), np.float32)
 
 
 def _steps(seconds: float, hop_samples: int) -> int:

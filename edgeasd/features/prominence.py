@@ -6,7 +6,7 @@ import numpy as np
 
 from edgeasd.audio.window import Array, Doubles, Window
 from edgeasd.features.bands import Bands, Energy
-from edgeasd.features.base import Feature, Shape
+from edgeasd.features.base import Feature, Gain, Shape
 
 NARROW_BANDS = Bands(frame_s=0.256, hop_s=0.208, bands=512, knee_hz=1500)
 """They are 5 Hz apart at the bottom and 30 Hz at the top."""
@@ -38,7 +38,7 @@ class Prominence(Feature):
         medians = np.sort(energies[_AROUND], axis=1)[:, _REACH]
         return np.asarray(energies - np.interp(_BANDS, _KNOTS, medians), np.float32)
 
-    def at_gain(self, value: Array, gain_db: float, window_s: float) -> Array:
+    def at_gain(self, value: Array, gain_db: Gain, window_s: float) -> Array:
         return value
 
 

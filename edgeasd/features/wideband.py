@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from edgeasd.audio.window import RATE_HZ, Array, Doubles, Window
 from edgeasd.features.bands import Bands, Energy, mean_power_db
-from edgeasd.features.base import Feature, Shape
+from edgeasd.features.base import Feature, Gain, Shape
 from edgeasd.kernels.fft import FLOOR_DB, Analyser
 
 _BANDS = Bands()
@@ -54,8 +54,8 @@ class Wideband(Feature):
             energies[TREBLE][: len(treble)] = np.maximum(treble, DITHER_DB)
         return energies
 
-    def at_gain(self, value: Array, gain_db: float, window_s: float) -> Array:
-        louder = value + np.float32(gain_db)
+    def at_gain(self, value: Array, gain_db: Gain, window_s: float) -> Array:
+        louder = value + np.asarray(gain_db, np.float32)
         louder[TREBLE] = np.where(value[TREBLE] > DITHER_DB, louder[TREBLE].clip(DITHER_DB), value[TREBLE])
         return louder
 

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from typing import Literal
 
 import numpy as np
 
@@ -14,6 +15,7 @@ from edgeasd.microphones.beamformer import Steered
 MONO = -1
 
 Features = Mapping[Feature, Array]
+Origin = Literal["learned", "grown", "taught", "normal"]
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,6 +34,10 @@ class Example:
 
     Those with the same `recording` are one sound.
     """
+    sound: str = ""
+    """The id of the known sound that it belongs to."""
+    origin: Origin = "learned"
+    """It was heard in training, or added by growth, by `learn` or by `normal`."""
     position: int = 0
     """How many windows its baseline had heard before it."""
     weight: float = 1.0

@@ -14,6 +14,7 @@ from edgeasd.model.examples import Example, by_machine
 from edgeasd.model.model import Model, part_key
 from edgeasd.model.modes.fitting import fit_duty_cycle
 from edgeasd.model.normal_sound import with_corrections
+from edgeasd.model.sounds import with_sounds
 
 FORMAT = 3
 
@@ -32,7 +33,9 @@ def upgrade_model(model: Model, format: int, examples: Sequence[Example]) -> Mod
     model = replace(
         model, states={k: v for k, v in old.items() if not re.match("_(profile|points|accepted)", k)}
     )
-    for machine, group in by_machine(example for example in examples if not example.label).items():
+    for machine, group in by_machine(
+        example for example in with_sounds(examples) if not example.label
+    ).items():
         model = replace(model, machine=machine)
         normal, accepted = [e for e in group if not e.pinned], [e for e in group if e.pinned]
         # The baseline also holds windows that training set aside. The profile tells which were used.

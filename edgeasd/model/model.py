@@ -32,6 +32,7 @@ from edgeasd.model.faults import FaultNamer
 from edgeasd.model.modes.duty_cycle import DutyCycle
 from edgeasd.model.pipeline import Pipeline
 from edgeasd.model.recipe import Recipe
+from edgeasd.model.sounds import KnownSound, known_sounds
 from edgeasd.model.summary import Summary
 
 TYPICAL = 1 / 3
@@ -66,9 +67,21 @@ class Verdict:
     drowned: bool = False
     """Whether the surroundings are loud enough to hide a fault."""
 
+    with_sounds: Example | None = None
+    """The `example` before the sounds that were called normal were taken out of it, if any were."""
+
     @property
     def match(self) -> Match:
         return self.comparison.match
+
+    @property
+    def unexcused(self) -> Example:
+        return self.with_sounds or self.example
+
+    @property
+    def sound(self) -> str:
+        """The id of the known sound that it is most like."""
+        return self.with_sounds.sound if self.with_sounds else self.match.sound
 
 
 def part_key(part: str, calibration: Calibration, machine: str) -> str:
@@ -107,6 +120,10 @@ class Model:
     def references(self) -> References:
         gains_db = np.asarray(self._part("accepted").arrays.get("gains_db", ())).tolist()
         return References(self._part("references"), self.recipe.judged_specs(), self._accepted, gains_db)
+
+    @cached_property
+    def sounds(self) -> list[KnownSound]:
+        return known_sounds(self._part("sounds"))
 
     @cached_property
     def bandwidth(self) -> Bandwidth:
@@ -226,8 +243,10 @@ class Model:
         if found:
             example = excuses.excused(example, reference, found)
             as_loud = example.at_gain(match.gain_db, window_s)
-            comparison = self.references.compare(as_loud, match, top_hz, list(filter(sounds.get, sounds)))
-            slower = replace(slower, example=as_loud, comparison=comparison)
+            present = list(filter(sounds.get, sounds))
+            comparison = self.references.compare(as_loud, match, top_hz, present)
+            before = replace(slower.example, sound=present[-1].id) if present else None
+            slower = replace(slower, example=as_loud, comparison=comparison, with_sounds=before)
         # The detectors hear loudness, which helps them. So a rise stays in if it is part of a new sound.
         undone_db = match.gain_db if match.gain_db < 0 or slower.comparison.same_shape else 0.0
         if slower is heard and abs(undone_db) < 0.5:
@@ -254,6 +273,10 @@ class Model:
     @cached_property
     def _no_rhythm(self) -> Array:
         return np.full_like(self.references.features(0)[RHYTHM], -120)
+
+    def score(self, example: Example) -> float:
+        """Without any correction."""
+        return self._scores(example)[0]
 
     def _scores(self, example: Example) -> tuple[float, dict[str, float], Array | None]:
         scores = self._pipeline.scores(example)

@@ -13,7 +13,8 @@ from edgeasd.model.corrections.bandwidth import fit_bandwidth
 from edgeasd.model.corrections.references import fit_references, misfits_db
 from edgeasd.model.corrections.speed import fit_speeds
 from edgeasd.model.examples import Example, stacked
-from edgeasd.model.model import LEVEL_DB, Model
+from edgeasd.model.model import LEVEL_DB, TYPICAL, Model
+from edgeasd.model.sounds import fit_sounds
 
 
 def with_corrections(model: Model, normal: Sequence[Example], accepted: Sequence[Example] = ()) -> Model:
@@ -24,6 +25,7 @@ def with_corrections(model: Model, normal: Sequence[Example], accepted: Sequence
             "references": fit_references(normal, cycle, model.recipe.judged_specs()),
             "bandwidth": fit_bandwidth(normal),
             "speeds": fit_speeds(cycle.running(normal)),
+            "sounds": fit_sounds([*normal, *accepted], cycle, model.recipe.window_s),
         },
     )
     return model.with_parts(_accepted_parts(model, normal, accepted)) if accepted else model
@@ -39,7 +41,8 @@ def _accepted_parts(
         louder = verdict.comparison.same_shape and abs(verdict.match.excess_db) >= LEVEL_DB
         if louder:
             gains_db.add(round(verdict.match.gain_db))
-        if verdict.score > (1 if louder else 0) and example.weight == 1:
+        faster = example.speed and model.speeds.is_new(example.speed)
+        if verdict.score > (1 if louder else TYPICAL if faster else 0) and example.weight == 1:
             sounds[example.recording].append(
                 example.at_gain(-verdict.match.gain_db * louder, model.recipe.window_s)
             )

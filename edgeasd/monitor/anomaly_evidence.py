@@ -4,11 +4,11 @@ from collections import defaultdict, deque
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from edgeasd.diagnosis.explanation import average
-from edgeasd.model.modes.duty_cycle import DutyCycle
-from edgeasd.model.modes.steadiness import SPAN_S, has_steady_band, is_irregular
+from edgeasd.model.model import Model
+from edgeasd.model.modes.steadiness import SPAN_S
 from edgeasd.monitor.conditions import Step
 from edgeasd.monitor.memory import Nature
+from edgeasd.monitor.nature import is_one_sound, nature_of
 from edgeasd.monitor.persistence import CALM, KEPT_WINDOWS, SPARSE_SHARE, Persistence, SlowTest, is_brief
 from edgeasd.monitor.settings import AlertSettings
 
@@ -37,8 +37,8 @@ class _Run:
 class FastEvidence:
     """Windows over the threshold. The running machine's time passes only while it runs."""
 
-    def __init__(self, cycle: DutyCycle, settings: AlertSettings, window_s: float, hop_s: float) -> None:
-        self._spans = cycle.spans
+    def __init__(self, model: Model, settings: AlertSettings, hop_s: float) -> None:
+        self._model, window_s = model, model.recipe.window_s
         self._threshold = settings.threshold
         self._hop_s = hop_s
         self._needed = min(max(1, round(settings.persistence_s / hop_s)), KEPT_WINDOWS // 2)
@@ -67,30 +67,18 @@ class FastEvidence:
             return None
         # Odd windows before those that it takes to raise an alarm may have been another noise.
         steps = list(run.odd)[-self._needed :]
-        nature = "pause" if off else self._nature(steps, reported)
+        nature: Nature
+        if off or len(steps) * self._hop_s < SPAN_S / 2 or any(step.phase.partial for step in steps):
+            nature = "pause" if off else "steady"
+        elif is_one_sound(self._model, steps):
+            earlier = list(self._recent)[-3 * self._needed :] if "irregular" in reported else []
+            nature = nature_of(self._model, steps, self._threshold, earlier)
+        elif len(run.odd) >= 2 * self._needed:
+            nature = "irregular"
+        else:
+            return None  # the last of these sounds may yet prove to last
         run.reset()
         return NewSound(nature, steps)
-
-    def _nature(self, steps: Sequence[Step], reported: Sequence[Nature]) -> Nature:
-        if len(steps) * self._hop_s < SPAN_S / 2 or any(step.phase.partial for step in steps):
-            return "steady"
-        windows, bands = [step.seen for step in steps], self._spans.shape[2]
-        change_db, spread_db = average(windows, steps[-1].gain_db)
-        deviations = change_db / spread_db
-        # Voices must not hide a leak high above them, a knock or a steady sound.
-        if "steady" not in reported and (
-            deviations.max() > 2 * deviations[:bands].max()
-            or 2 * sum(bool(seen.knock_hz) for seen in windows) > len(windows)
-            or has_steady_band([seen.verdict.example for seen in windows], change_db[:bands], self._spans)
-        ):
-            return "steady"
-        # Once a sound has been irregular, it takes a longer spell to show that it no longer is.
-        was = "irregular" in reported
-        examples = [
-            step.seen.verdict.example for step in (list(self._recent)[-3 * self._needed :] if was else steps)
-        ]
-        irregular = is_irregular(examples, change_db[:bands], spread_db[:bands], self._spans, was)
-        return "irregular" if irregular else "steady"
 
 
 class SlowEvidence:

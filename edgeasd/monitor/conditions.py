@@ -42,6 +42,8 @@ class Step:
     """What the plant says."""
     passed_over: bool
     """The machine is heard running, but goes unjudged because the plant says that it is off."""
+    expected: bool = False
+    """A user has asked for this sound to be learned, so it is no evidence for an alert or against one."""
 
     @property
     def score(self) -> float:

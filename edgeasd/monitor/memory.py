@@ -4,8 +4,8 @@ from typing import Literal
 
 from pydantic import BaseModel, Field
 
-Nature = Literal["steady", "faint", "irregular", "pause"]
-"""Of an anomaly: over the threshold and steady, under it but lasting, coming and going, or in a pause."""
+Nature = Literal["steady", "faint", "irregular", "outside", "slight", "pause"]
+"""Of an anomaly. Only `steady` is an alarm, and `anomalies.OPENINGS` describes each."""
 
 
 class AlertSound(BaseModel):
@@ -21,7 +21,9 @@ class AlertSound(BaseModel):
     knocks_hz: list[float] = []
     """At the machine's usual speed."""
     modes: dict[int, int] = {}
-    """How many of the windows were in each operating mode."""
+    points: dict[int, int] = {}
+    """How many of the windows were in each operating mode, and at each operating point."""
+    speed: float | None = None
 
 
 class Scores(BaseModel):

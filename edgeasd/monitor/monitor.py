@@ -1,5 +1,6 @@
 """The one path from observations to events, live or replayed."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 
 from edgeasd.diagnosis.bearings import Shaft
@@ -14,17 +15,21 @@ from edgeasd.monitor.anomalies import Anomalies
 from edgeasd.monitor.conditions import Classifier, Findings, Step
 from edgeasd.monitor.incidents import Incidents
 from edgeasd.monitor.memory import Memory
+from edgeasd.monitor.news import Age
 from edgeasd.monitor.rules import RULES
 from edgeasd.monitor.settings import AlertSettings
 from edgeasd.monitor.tracker import Tracker
 from edgeasd.monitor.trend import TrendWatch
 from edgeasd.plant.state import PlantState, RunSignal
 
+TEACHABLE = ("anomaly", "level", "speed")
+
 
 class Monitor:
     """Turns observations, `hop_s` apart, into events.
 
     A new model gets a new monitor, on the same incidents and memory. It changes both in place.
+    `names` are those that users gave to known sounds, by id.
     """
 
     def __init__(
@@ -35,8 +40,10 @@ class Monitor:
         hop_s: float,
         memory: Memory | None = None,
         shaft: Shaft | None = None,
+        names: Mapping[str, str] | None = None,
     ) -> None:
         self.model = model
+        self._names = {} if names is None else names
         self.incidents = incidents
         self.memory = memory = memory or Memory()
         self.last: Step | None = None
@@ -44,7 +51,7 @@ class Monitor:
         if memory.mode_levels_db != model.duty_cycle.levels_db:
             memory.mode_levels_db, memory.evidence = model.duty_cycle.levels_db, {}
             for sound in memory.sounds.values():
-                sound.modes = {}
+                sound.modes, sound.points = {}, {}
         self._settings = settings
         self._hop_s = hop_s
         self._classifier = Classifier(model, settings)
@@ -67,18 +74,29 @@ class Monitor:
         tracked = (tracker.examples[id] for tracker in self._trackers if id in tracker.examples)
         return [*(next(tracked, None) or self._anomalies.examples(id))]
 
-    def step(self, seen: Observation | Deafness, plant: PlantState | None = None) -> list[Event]:
+    def step(
+        self,
+        seen: Observation | Deafness,
+        plant: PlantState | None = None,
+        age: Age = "fixed",
+        expected: bool = False,
+    ) -> list[Event]:
+        """An `expected` window holds a sound that a user has asked to be learned."""
         if isinstance(seen, Deafness):
             self.last = None
             return [*self.incidents.microphone(seen.fault)]
         step = self._classified(seen, plant or PlantState())
+        if expected and not step.phase.off:
+            kept: Findings = {each: holds for each, holds in step.findings.items() if each not in TEACHABLE}
+            step = replace(step, findings=kept, expected=True)
+        self._anomalies.age = age
         self.last, brief = step, replace(step, seen=replace(seen, sound=None)) if seen.sound else step
-        events: list[Event] = [*self.incidents.microphone(None), self._event(step)]
-        for tracker in self._trackers:
+        events: list[Event] = [*self.incidents.microphone(None), self._event(step, age == "provisional")]
+        for tracker in self._trackers if age != "provisional" else ():
             events += tracker.add_window(brief)
+        if step.expected or ("anomaly" in step.findings and not step.phase.off):
+            self._trend.add(step.score)
         if "anomaly" in step.findings:
-            if not step.phase.off:
-                self._trend.add(step.score)
             events += self._anomalies.add_window(step)
         return events
 
@@ -100,6 +118,7 @@ class Monitor:
             "offset_s": seen.example.offset_s,
             "score": seen.verdict.score,
             "threshold": self._settings.threshold,
+            "sound": self._names.get(seen.verdict.sound),
         }
         lasted_s = self.memory.paused_s + self.memory.running_s
         return Step(seen, phase, findings, step_s, lasted_s, gain_db, where, plant.rpm, passed_over)
@@ -118,7 +137,7 @@ class Monitor:
             "long_run": memory.running_s > cycle.run_limit_s,
         }
 
-    def _event(self, step: Step) -> WindowEvent:
+    def _event(self, step: Step, provisional: bool) -> WindowEvent:
         verdict, conditions = step.seen.verdict, [each for each in BY_URGENCY if step.findings.get(each)]
         return WindowEvent(
             name=self.incidents.name,
@@ -130,5 +149,6 @@ class Monitor:
             detectors=verdict.detectors,
             speed=verdict.speed and round(verdict.speed, 3),
             rpm=step.rpm,
+            provisional=provisional,
             **step.where,
         )

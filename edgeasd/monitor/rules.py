@@ -15,8 +15,10 @@ LEVEL_ALARM_DB = 10.0
 
 
 def _usual(model: Model, step: Step, gain_db: float = 0.0, speed: float = 0.0) -> Example:
-    """The machine's usual sound at this gain or speed, so that calling either normal teaches no fault."""
+    """An odd window gives the usual sound at this gain or speed, so that `normal` teaches no fault."""
     verdict = step.seen.verdict
+    if speed and not step.odd:
+        return verdict.example
     usual = Example(model.references.features(verdict.match.alike[0])).at_gain(gain_db, model.recipe.window_s)
     return replace(verdict.example, features={**verdict.example.features, **usual.features}, speed=speed)
 

@@ -4,9 +4,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from edgeasd.audio.window import Array
 from edgeasd.diagnosis.observation import Observation
 from edgeasd.model.corrections.excuses import any_difference, excused
 from edgeasd.model.examples import Example, Features, stacked
+from edgeasd.model.model import EXPLAINED, LEVEL_DB
 from edgeasd.model.modes.duty_cycle import Phase
 from edgeasd.monitor.memory import AlertSound
 
@@ -24,8 +26,19 @@ def much_worse(sound: AlertSound, score: float) -> bool:
     return score > max(WORSE_TIMES * sound.score, sound.score + WORSE_BY)
 
 
+def has_gone(sound: AlertSound, seen: Observation, before: AlertSound | None = None) -> bool:
+    """Whether a window lacks an alert's sound, although a new part or the sound `before` it keeps it odd."""
+    before = before if before and before.windows else None
+    if seen.knock_hz or not sound.windows or not (before or seen.verdict.score < EXPLAINED * sound.score):
+        return False
+    before_db = np.array(before.mean_db if before else 0.0)
+    added_db = sound.mean_db - before_db
+    own_db = added_db * (np.abs(added_db) >= max(LEVEL_DB, np.abs(added_db).max() / 2))
+    return bool(3 * own_db @ (seen.verdict.comparison.change_db - before_db) < own_db @ own_db)
+
+
 def explains(sound: AlertSound, seen: Observation) -> bool:
-    if much_worse(sound, seen.verdict.score):
+    if much_worse(sound, seen.verdict.score) or has_gone(sound, seen):
         return False
     verdict = seen.verdict
     if not sound.windows:
@@ -41,8 +54,12 @@ def explains(sound: AlertSound, seen: Observation) -> bool:
     above_db = verdict.comparison.change_db - np.maximum(mean_db, 0)
     # When the same sound grows, no band gains more than its strongest one does.
     above_db -= max(0.0, above_db[mean_db.argmax()])
-    spread_db = np.hypot(np.maximum(own_spread_db, verdict.comparison.spread_db), LEAST_SPREAD_DB)
-    return bool((above_db / spread_db).max() < NEW_DEVIATIONS)
+    return not stands_out(above_db, np.maximum(own_spread_db, verdict.comparison.spread_db))
+
+
+def stands_out(above_db: Array, spread_db: Array) -> bool:
+    """Whether some band is so far above a sound that it must hold another."""
+    return bool((above_db / np.hypot(spread_db, LEAST_SPREAD_DB)).max() >= NEW_DEVIATIONS)
 
 
 def _is_known(knock_hz: float, sound: AlertSound) -> bool:
@@ -56,6 +73,7 @@ def describe_further(sound: AlertSound, seen: Observation, phase: Phase) -> None
     if phase.off != (sound.nature == "pause"):
         return
     sound.modes[phase.mode] = sound.modes.get(phase.mode, 0) + 1
+    sound.points[seen.verdict.match.point] = sound.points.get(seen.verdict.match.point, 0) + 1
     if sound.windows >= DESCRIBED_WINDOWS:
         return
     change_db = seen.verdict.comparison.change_db.astype(float)

@@ -8,10 +8,12 @@ from functools import partial
 
 from edgeasd.errors import EdgeasdError
 from edgeasd.events.alerts import AlertEvent
+from edgeasd.model.sounds import KnownSound
 from edgeasd.service.announcer import Announcer
 from edgeasd.service.learning.jobs import Job
 from edgeasd.service.learning.manager import ModelManager
 from edgeasd.service.recorder import Recorder
+from edgeasd.service.sound_memory import SoundMemory
 from edgeasd.state.control import DEFAULT_MUTE_S, Action, Command, UnconfirmedError
 from edgeasd.state.history import History, epoch_s
 from edgeasd.state.versions import Version
@@ -45,8 +47,14 @@ class Commands:
     """Planning a command raises `EdgeasdError` if it cannot work, so a page offers only those that can."""
 
     def __init__(
-        self, announcer: Announcer, models: ModelManager, recorder: Recorder, history: History
+        self,
+        announcer: Announcer,
+        models: ModelManager,
+        recorder: Recorder,
+        history: History,
+        sounds: SoundMemory,
     ) -> None:
+        self._sounds = sounds
         self._announcer = announcer
         self._models = models
         self._recorder = recorder
@@ -56,7 +64,7 @@ class Commands:
         plan = self._plan(command)
         if plan.carry_out:
             stale = command.revision and command.revision != self._models.revision
-            if stale and command.command not in ("mute", "unmute", "acknowledge"):
+            if stale and command.command not in ("mute", "unmute", "acknowledge", "name"):
                 raise EdgeasdError(
                     "the model has changed since you last looked, so nothing was done; look again"
                 )
@@ -75,6 +83,7 @@ class Commands:
         return found
 
     def _plan(self, command: Command) -> Plan:
+        name = " ".join((command.name or "").split()) or None
         match command.command:
             case "mute":
                 duration_s = command.duration_s or DEFAULT_MUTE_S
@@ -87,7 +96,15 @@ class Commands:
             case "acknowledge":
                 return self._acknowledge(command.id, " ".join((command.note or "").split()) or None)
             case "normal":
-                return self._normal(self._named(command.id) if command.id else self._meant())
+                return self._normal(self._named(command.id) if command.id else self._meant(), name)
+            case "learn":
+                return self._learn(command.duration_s or DEFAULT_MUTE_S)
+            case "name":
+                id = self._sound(command).id
+                effect = f"The sound is called '{name}'." if name else "The sound has no name."
+                return Plan(effect, partial(self._sounds.set_name, id, name))
+            case "forget":
+                return self._forget(self._sound(command))
             case "undo":
                 return self._undo(command.id)
             case "rollback":
@@ -149,12 +166,19 @@ class Commands:
             raise EdgeasdError("there is no model yet")
         return self._models.version
 
-    def _normal(self, alert: AlertEvent) -> Plan:
-        models, version, job = self._models, self._version(), Job(kind="normal", alerts=[alert.id])
+    def _normal(self, alert: AlertEvent, name: str | None) -> Plan:
+        models, job = self._models, Job(kind="normal", alerts=[alert.id])
+        if (learner := models.learner) and not models.model and alert.kind == "anomaly":
+            accept = None if alert.id in learner.normal else partial(learner.accept, alert.id)
+            return Plan("The sound of this alert is learned with the rest.", accept)
+        version = self._version()
+        rename = partial(
+            self._sounds.set_name, alert.id, name or self._sounds.names.get(alert.id), alert.time
+        )
         if models.job == job:
-            return Plan("The sound of this alert is being learned already.")
+            return Plan("The sound of this alert is being learned already.", rename if name else None)
         if alert.id in version.normal and not (models.job and alert.id in models.job.alerts):
-            return Plan("The sound of this alert counts as normal already.")
+            return Plan("The sound of this alert counts as normal already.", rename if name else None)
         if alert.kind in UNTEACHABLE:
             raise EdgeasdError(UNTEACHABLE[alert.kind])
         models.check_free()
@@ -164,7 +188,49 @@ class Commands:
             "The model learns the sound of this alert as normal, so a fault that sounds the same will raise "
             "no alert. You can undo this."
         )
+
+        def carry_out() -> None:
+            models.retrain(job)
+            rename()
+
+        return Plan(effect, carry_out)
+
+    def _sound(self, command: Command) -> KnownSound:
+        if not command.id:
+            raise EdgeasdError("give the id of a sound; 'edgeasd sounds' lists them")
+        return self._sounds.named(command.id)
+
+    def _forget(self, sound: KnownSound) -> Plan:
+        models, job = self._models, Job(kind="forget", alerts=[sound.id])
+        if sound.id in self._version().normal:
+            return self._undo(sound.id)
+        if models.job == job:
+            return Plan("This sound is being forgotten already.")
+        if not any(other.id != sound.id and not other.pause for other in self._sounds.listing()):
+            raise EdgeasdError("that is the only sound of the running machine; use relearn")
+        models.check_free()
+        effect = (
+            "The model forgets this sound, which raises an alert when it is heard. A rollback brings it back."
+        )
         return Plan(effect, partial(models.retrain, job))
+
+    def _learn(self, duration_s: float) -> Plan:
+        models = self._models
+        self._version()
+        if models.adding:
+            return Plan(
+                "What it hears is being added already; end that with finish-learning or cancel-relearn."
+            )
+        if models.learner:
+            raise EdgeasdError("it is relearning, so what it hears now becomes normal anyway")
+        if duration_s < MIN_SOUND_S:
+            raise EdgeasdError(f"it needs at least {MIN_SOUND_S:g} s of sound")
+        models.check_free()
+        effect = (
+            f"What it hears for the next {duration(duration_s)} is added to all that it knows. "
+            "Meanwhile, of all changes in the sound, only a new knock raises an alert."
+        )
+        return Plan(effect, partial(models.relearn, duration_s))
 
     def _undo(self, start: str | None) -> Plan:
         models, version, job = self._models, self._version(), self._models.job
@@ -185,7 +251,7 @@ class Commands:
         models.check_free()
         rest = [id for id in version.normal if id not in ids]
         effect += " Other sounds that were called normal stay so." * bool(rest)
-        for earlier in models.versions.behind():
+        for earlier in models.versions.behind()[:1]:
             if (earlier.origin, earlier.normal) == (version.origin, rest):
                 return Plan(effect, partial(models.switch, earlier))
         return Plan(effect, partial(models.retrain, undoing))
@@ -234,7 +300,7 @@ class Commands:
     def _cancel_relearn(self) -> Plan:
         models = self._models
         self._version()
-        training = models.job and models.job.kind == "learn"
+        training = models.job and models.job.from_learner
         if not models.learner and not training:
             return Plan("It is not relearning.")
 
@@ -247,7 +313,7 @@ class Commands:
 
     def _finish_learning(self) -> Plan:
         models = self._models
-        if models.job and models.job.kind == "learn":
+        if models.job and models.job.from_learner:
             return Plan("A model is being trained already.")
         if not models.learner:
             raise EdgeasdError("it is not learning")

@@ -27,6 +27,7 @@ PATHS = {"": ("model", "state_dir"), "mqtt": ("password_file", "ca_file", "cert_
 
 class LearningSettings(Spec):
     hours: float = Field(24.0, gt=0, le=24 * 90)
+    grow: bool = True
     recipe: Text = "default"
     window_s: float | None = Field(None, ge=1, le=60)
     silence_dbfs: float = Field(-70.0, le=0)

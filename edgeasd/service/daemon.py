@@ -28,10 +28,12 @@ from edgeasd.service.learning.manager import ModelManager
 from edgeasd.service.live_audio import LiveAudio
 from edgeasd.service.live_monitor import LiveMonitor
 from edgeasd.service.recorder import Recorder
+from edgeasd.service.sound_memory import SoundMemory
 from edgeasd.service.systemd import SystemdNotifier
 from edgeasd.state.control import Reply, Status, UnconfirmedError, parse_command
 from edgeasd.state.history import History
 from edgeasd.state.outbox import Outbox
+from edgeasd.state.versions import Version
 
 HEARTBEAT_S = 60.0
 TICK_S = 1.0
@@ -54,9 +56,14 @@ class Daemon:
         self._announcer = Announcer(instance.name, self._outbox)
         incidents = self._announcer.incidents
         self._recorder = Recorder(folder, config.storage, config.alerts.persistence_s, incidents)
-        self._monitor = LiveMonitor(folder.monitor, config, incidents, self._recorder)
         self._models = ModelManager(folder, instance.model, config, incidents, self._recorder.sound_of)
-        self._commands = Commands(self._announcer, self._models, self._recorder, History(folder))
+        self._sounds = SoundMemory(folder, config.storage.recordings)
+        self._monitor = LiveMonitor(
+            folder.monitor, config, incidents, self._recorder, self._models, self._sounds
+        )
+        self._commands = Commands(
+            self._announcer, self._models, self._recorder, History(folder), self._sounds
+        )
         self.audio = LiveAudio(config.audio)
         self.audio.check = self._faded_microphone
         self.requests = Requests(self.audio.capture.ring.wake)
@@ -119,8 +126,7 @@ class Daemon:
         self._systemd.alive()
         for window in self.audio.listen(wait_s):
             self._publish(self._monitor.judge(window, self._plant.state()))
-            if self._models.learner:
-                self._models.learner.learn_from(window, self._monitor.unchanged, self._monitor.calm)
+            self._learn_from(window)
         if fault := self.audio.fault():
             self._publish(self._monitor.deaf(fault))
         job = self._models.poll()
@@ -131,11 +137,23 @@ class Daemon:
         if not self._stopping.is_set():
             self._report()
 
+    def _learn_from(self, window: Window) -> None:
+        model, learner, monitor = self._models.model, self._models.learner, self._monitor
+        if learner:
+            window, heard = model.listen(window) if model and learner.adds else window, learner.baseline.heard
+            learner.learn_from(window, bool(model) and monitor.unchanged, monitor.calm)
+            if learner.baseline.heard > heard:
+                self._sounds.add_unknown(window, window.duration_s)
+
     def _follow_model(self, relearned: bool = False) -> None:
         model, version = self._models.model, self._models.version
-        hop_s = self._set_window()
-        if model and version and model is not self._monitor.model:
+        hop_s, learner = self._set_window(), self._models.learner
+        if not model and (model := self._models.preview) and learner:
+            version = Version(number=0, time="", reason="", model_id="", origin="", normal=learner.normal[:])
+        if model and version and (model is not self._monitor.model or version != self._monitor.version):
             self._publish(self._monitor.use(model, version, hop_s, relearned))
+        elif self._monitor.model and not model:
+            self._publish(self._monitor.drop())
 
     def _set_window(self) -> float:
         """Listen to the model's microphones, and to those that learning needs. Returns the hop."""
@@ -151,7 +169,7 @@ class Daemon:
 
     def _faded_microphone(self, window: Window) -> str | None:
         model, learner = self._models.model, self._models.learner
-        if learner:
+        if learner and not learner.adds:
             return learner.baseline.fault(window)
         return model.beamformer.fault(window) if model and model.layout else None
 
@@ -202,6 +220,7 @@ class Daemon:
             window_age_s=self._monitor.verdict_age_s,
             offers=self._commands.offers(),
             versions=self._models.versions.kept,
+            sounds=self._sounds.listing(),
             faintest=model.summary.faintest if (model := self._models.model) else {},
         )
 
@@ -250,6 +269,7 @@ class Daemon:
         """Write all that is held back to spare the disk."""
         if self._models.learner:
             self._models.learner.save()
+        self._models.growth.save()
         self._recorder.save()
         self._monitor.save()
 

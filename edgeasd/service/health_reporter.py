@@ -37,6 +37,7 @@ class HealthReporter:
             self.announcer.open_alerts(),
             progress and (int(progress.share * 100), progress.too_quiet, progress.can_finish),
             self.models.revision,
+            self.models.training,
             bool((trend := self.monitor.trend) and trend.rising),
             self._running(),
             self.monitor.well,
@@ -68,7 +69,7 @@ class HealthReporter:
             level_dbfs=None if self.offline else self.monitor.level_dbfs,
             trend=self.monitor.trend,
             learning=progress,
-            training=models.job is not None,
+            training=models.training,
             muted_s=self.announcer.muted_s,
             model_version=models.version and models.version.number,
             revision=models.revision,
@@ -102,6 +103,8 @@ class HealthReporter:
             return "learning" if self.models.learner else "training"
         if self.announcer.muted_s is not None:
             return "muted"
+        if self.models.adding:
+            return "learning"
         return "relearning" if self.models.learner else "monitoring"
 
     def _message(self, state: HealthState, progress: LearningProgress | None) -> str:
@@ -129,6 +132,7 @@ class HealthReporter:
             parts.append(f"Muted for another {duration(muted_s)}.")
         if progress:
             parts += filter(None, [self._learning_failed(), self._learning(progress)])
+            parts += ["Its scores are provisional."] * bool(self.models.preview)
         return " ".join(parts)
 
     def _learning(self, progress: LearningProgress) -> str:

@@ -16,12 +16,16 @@ from edgeasd.events.base import Event
 from edgeasd.events.health import Trend
 from edgeasd.events.windows import WindowEvent
 from edgeasd.model.model import TYPICAL, Model
+from edgeasd.monitor.conditions import Step
 from edgeasd.monitor.incidents import Incidents
 from edgeasd.monitor.memory import Memory, Scores
 from edgeasd.monitor.monitor import Monitor
+from edgeasd.monitor.news import Age
 from edgeasd.plant.state import PlantState
 from edgeasd.service.config import Config
+from edgeasd.service.learning.manager import ModelManager
 from edgeasd.service.recorder import Recorder
+from edgeasd.service.sound_memory import SoundMemory
 from edgeasd.state.versions import Version
 
 SAVE_EVERY_S = 900.0
@@ -37,11 +41,21 @@ class SavedMonitor(BaseModel):
 class LiveMonitor:
     """Without a model it only reports on the microphone."""
 
-    def __init__(self, path: Path, config: Config, incidents: Incidents, recorder: Recorder) -> None:
+    def __init__(
+        self,
+        path: Path,
+        config: Config,
+        incidents: Incidents,
+        recorder: Recorder,
+        models: ModelManager,
+        sounds: SoundMemory,
+    ) -> None:
+        self._models, self._sounds = models, sounds
         self.counts: Counter[str] = Counter()
         self.verdict: WindowEvent | None = None
         """The last one, while it stands."""
         self.level_dbfs: float | None = None
+        self.version: Version | None = None
         self._path = path
         self._settings = config.alerts
         self._shaft = Shaft(rpm=config.rpm, bearings=config.bearings)
@@ -81,6 +95,10 @@ class LiveMonitor:
         """The last window was of the running machine, and neither it nor an open alert says otherwise."""
         return bool(self.verdict and self.verdict.condition == "normal") and not self._incidents.open
 
+    @property
+    def _alerted(self) -> bool:
+        return any(alert.score is not None for alert in self._incidents.open.values())
+
     def problems(self) -> list[str]:
         return list(filter(None, [self._monitor.plant_problem if self._monitor else None]))
 
@@ -92,7 +110,12 @@ class LiveMonitor:
             memory.scores, memory.evidence = Scores(), {}
         elif version.normal != old.normal:  # the last minutes hold the sound that is now judged otherwise
             memory.scores = Scores(hours=memory.scores.hours)
-        self._monitor = Monitor(model, self._settings, self._incidents, hop_s, memory, self._shaft)
+        self.version = version
+        self._monitor = Monitor(
+            model, self._settings, self._incidents, hop_s, memory, self._shaft, self._sounds.names
+        )
+        if version.number:
+            self._sounds.set_model(model, adopt=not self._models.learner)
         self._recorder.set_monitor(self._monitor, version, hop_s)
         self._recorder.mark([id for id in version.normal if id not in old.normal], "normal")
         self._recorder.mark(undone := [id for id in old.normal if id not in version.normal], "undone")
@@ -107,6 +130,14 @@ class LiveMonitor:
         self.save()
         return cleared
 
+    def drop(self) -> list[AlertEvent]:
+        """Judge no more, because the learning that gave a provisional model has begun again."""
+        self._monitor = self.verdict = None
+        return [
+            self._incidents.clear(alert, "Learning has begun again.")
+            for alert in self._incidents.of_kind("anomaly")
+        ]
+
     def judge(self, window: Window, plant: PlantState) -> list[Event]:
         if window.fault:
             return self.deaf(window.fault)
@@ -116,7 +147,14 @@ class LiveMonitor:
             return [*self._incidents.microphone(None)]
         window = self._monitor.model.listen(window)  # so that the evidence holds the sound that was scored
         seen = observe(self._monitor.model, window, keep_sound=bool(self._shaft.rpm or plant.rpm))
-        events = self._monitor.step(seen, plant)
+        if isinstance(seen, Deafness):
+            return self.deaf(seen.fault)
+        models = self._models
+        settling = not self._incidents.of_kind("anomaly") and models.growth.expects(seen)
+        age: Age = models.growth.age if models.model else "provisional"
+        events = self._monitor.step(seen, plant, age, settling or (models.adding and not seen.knock_hz))
+        if self._monitor.last and models.model and not models.adding:
+            self._remember(window, self._monitor.last)
         self.verdict = next((event for event in events if isinstance(event, WindowEvent)), None)
         self._verdict_at = time.monotonic()
         self.counts["anomalous"] += bool(self.verdict and self.verdict.anomalous)
@@ -126,11 +164,20 @@ class LiveMonitor:
             self.save()
         return events
 
+    def _remember(self, window: Window, step: Step) -> None:
+        models, findings = self._models, step.findings
+        if not models.learner:
+            models.growth.add_window(window, step, self._alerted, models.training)
+        if not (step.odd or self._alerted or findings.get("stopped") or findings.get("microphone")):
+            typical = step.score <= TYPICAL and not step.phase.partial
+            self._sounds.add_window(step.seen.verdict.sound, window, step.step_s, typical)
+
     def deaf(self, fault: str) -> list[Event]:
         self.verdict = self.level_dbfs = None
         return self._monitor.step(Deafness(fault)) if self._monitor else [*self._incidents.microphone(fault)]
 
     def save(self) -> None:
         self._unsaved_s = 0.0
+        self._sounds.save()
         with suppress(OSError):  # the history's own failure reports the disk
             write_atomically(self._path, self._saved.model_dump_json().encode())

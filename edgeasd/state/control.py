@@ -21,6 +21,7 @@ from edgeasd.events.windows import WindowEvent
 from edgeasd.model.summary import Faintest
 from edgeasd.spec import Spec
 from edgeasd.state.folder import StateFolder
+from edgeasd.state.sounds import Sound
 from edgeasd.state.versions import Version
 from edgeasd.wording import listed
 from edgeasd.yamlfile import validate
@@ -28,7 +29,7 @@ from edgeasd.yamlfile import validate
 MAX_COMMAND_BYTES = 1024
 MAX_MUTE_S = 30 * 86_400
 DEFAULT_MUTE_S = 3_600.0
-MAX_NOTE = 200
+MAX_NOTE, MAX_NAME = 200, 60
 NEW_TICKET = "new"
 TICKET_S = 15.0
 """How long a ticket is good for, on the clock of the daemon that gave it."""
@@ -45,11 +46,15 @@ Action = Literal[
     "relearn",
     "cancel-relearn",
     "finish-learning",
+    "learn",
+    "name",
+    "forget",
 ]
 _ID = r"^[0-9a-f]{4,32}$"
 _TAKEN_BY = {
-    "duration_s": ["mute"],
-    "id": ["acknowledge", "normal", "undo"],
+    "duration_s": ["mute", "learn"],
+    "id": ["acknowledge", "normal", "undo", "name", "forget"],
+    "name": ["normal", "name"],
     "note": ["acknowledge"],
     "version": ["rollback"],
 }
@@ -60,14 +65,17 @@ class Command(Spec):
 
     command: Action
     duration_s: float | None = Field(
-        None, gt=0, le=MAX_MUTE_S, strict=True, description="For `mute`; an hour if left out."
+        None, gt=0, le=MAX_MUTE_S, strict=True, description="For `mute` and `learn`; an hour if left out."
     )
     id: str | None = Field(
         None,
         pattern=_ID,
-        description="For `acknowledge`, `normal` and `undo`: an alert's id, or its start.",
+        description="An alert's id, or its start. For `name` and `forget`, a sound's.",
     )
     note: str | None = Field(None, max_length=MAX_NOTE, description="For `acknowledge`: a remark to keep.")
+    name: str | None = Field(
+        None, max_length=MAX_NAME, description="For `normal` and `name`: what to call the sound."
+    )
     version: int | None = Field(
         None, ge=1, strict=True, description="For `rollback`: the version to use, if not the one before."
     )
@@ -133,6 +141,8 @@ class Status(Record):
     """The commands about the whole model that would work now, each with what it would do."""
     versions: list[Version] = Field(default_factory=list)
     """Oldest first. `health.model_version` is the one in use."""
+    sounds: list[Sound] = Field(default_factory=list)
+    """Those that the model in use takes for normal, the longest heard first."""
     faintest: dict[str, Faintest] = Field(default_factory=dict)
     """The faintest synthetic faults that the model would catch; empty if they were not measured."""
 

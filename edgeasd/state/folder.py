@@ -60,6 +60,14 @@ class StateFolder:
         return self.path / "learning"
 
     @property
+    def growing(self) -> Path:
+        return self.path / "growing"
+
+    @property
+    def sounds(self) -> Path:
+        return self.path / "sounds"
+
+    @property
     def training(self) -> Path:
         return self.path / "training"
 

@@ -11,7 +11,8 @@ from edgeasd.disk import write_atomically
 from edgeasd.events.base import Record, now
 from edgeasd.state.folder import StateFolder
 
-MOST_VERSIONS = 10
+MOST_VERSIONS, MOST_AUTOMATIC = 10, 4
+"""Those that the daemon made by itself have room of their own, so they push out none of a user's."""
 RECORD, CURRENT = "version.json", "current"
 
 
@@ -27,6 +28,8 @@ class Version(Record):
     """The alerts whose sound it was taught as normal, oldest first."""
     earlier: list[int] = Field(default_factory=list)
     """The versions that rollbacks step through, nearest first."""
+    automatic: bool = False
+    """The daemon made it by itself, as the model grew."""
 
 
 class Versions:
@@ -59,20 +62,25 @@ class Versions:
         """Those that rollbacks would step through, nearest first."""
         return list(filter(None, map(self.numbered, self.current.earlier if self.current else ())))
 
-    def following(self, model_id: str, reason: str, origin: str | None, normal: Collection[str]) -> Version:
+    def following(
+        self, model_id: str, reason: str, origin: str | None, normal: Collection[str], kind: str = ""
+    ) -> Version:
         """The record of a model that is to replace the current one.
 
         No rollback from it leads to a sound that was undone, so stepping back never repeats a mistake.
+        A step of growth or of `learn` can be left by itself; what `normal` went on to learn is left with it.
         """
         line = [self.current, *self.behind()] if self.current else []
-        earlier = [each.number for each in line if each.origin != origin or set(each.normal) < set(normal)]
+        if kind not in ("grow", "add", "forget"):
+            line = [each for each in line if each.origin != origin or set(each.normal) < set(normal)]
         return Version(
             number=max((version.number for version in self.kept), default=0) + 1,
             reason=reason,
             model_id=model_id,
             origin=origin or model_id,
             normal=list(normal),
-            earlier=earlier[:MOST_VERSIONS],
+            earlier=[each.number for each in line],
+            automatic=kind in ("grow", "settle"),
         )
 
     def add(self, version: Version) -> None:
@@ -88,9 +96,11 @@ class Versions:
         self.begun = True
         behind = self.behind()
         # However much feedback follows, the model as it was learned stays.
-        learned = next((each for each in behind if not each.normal), None)
-        spare = [each for each in self.kept if each not in (version, learned, self.kept[-1])]
-        for old in sorted(spare, key=behind.__contains__)[: max(0, len(self.kept) - MOST_VERSIONS)]:
-            (self.path(old) / RECORD).unlink(missing_ok=True)
-            shutil.rmtree(self.path(old), ignore_errors=True)
-            self.kept.remove(old)
+        learned = next((each for each in behind if not each.normal and not each.automatic), None)
+        for automatic, room in ((False, MOST_VERSIONS), (True, MOST_AUTOMATIC)):
+            kept = [each for each in self.kept if each.automatic == automatic]
+            spare = [each for each in kept if each not in (version, learned, self.kept[-1])]
+            for old in sorted(spare, key=behind.__contains__)[: max(0, len(kept) - room)]:
+                (self.path(old) / RECORD).unlink(missing_ok=True)
+                shutil.rmtree(self.path(old), ignore_errors=True)
+                self.kept.remove(old)

@@ -175,6 +175,13 @@ class Baseline:
         self.examples = [e for e in self.examples if not e.synthetic or e.position in self._hosts]
         self.examples += (replace(example, position=position, synthetic=True) for example in tried)
 
+    def extend(self, examples: Sequence[Example]) -> None:
+        """Add a later stretch of sound. Its windows keep their distances in time."""
+        start = self.heard
+        for example in examples:
+            self.heard = max(self.heard, start + example.position)
+            self.add(example)
+
     def add(self, example: Example) -> None:
         self.examples.append(replace(example, position=self.heard))
         self.heard += not example.label
@@ -186,7 +193,7 @@ class Baseline:
         if example.label or example.pinned:
             room = MOST_OF_A_FAULT if example.label else MOST_PINNED
         else:
-            room = max(LEAST_ROOM, int(self.recipe.baseline_mb * 1e6 / _size(example)))
+            room = max(LEAST_ROOM, int(self.recipe.baseline_mb * 1e6 / _size(example) / (1 + kind[3])))
         if self._counts[kind] > room:
             self._thin([e for e in self.examples if _class_of(e) == kind], int(_KEPT_SHARE * room))
 
@@ -222,6 +229,6 @@ def _one_channel(examples: Iterable[Example]) -> int | None:
     return channels.pop() if len(channels) == 1 else None
 
 
-def _class_of(example: Example) -> tuple[str, bool, bool]:
-    """Each known fault, the pinned sound and the rest have room of their own."""
-    return example.label, example.pinned, example.synthetic
+def _class_of(example: Example) -> tuple[str, bool, bool, bool]:
+    """Each known fault, the pinned sound, what growth added and the rest have room of their own."""
+    return example.label, example.pinned, example.synthetic, example.origin == "grown"

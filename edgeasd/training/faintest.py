@@ -52,7 +52,7 @@ def faintest_in_words(faintest: Mapping[str, Faintest]) -> str:
     alarms = levels({kind: each.alarm_db for kind, each in faintest.items()})
     return (
         f"With synthetic faults, measured against the machine's level, it would warn of {warnings}, "
-        f"and raise an alarm for {alarms}."
+        f"and raise an alarm for {alarms}. With one microphone, a hiss is a warning until it grows."
     )
 
 

@@ -18,6 +18,7 @@ from edgeasd.model.modes.fitting import fit_duty_cycle, unended_pause
 from edgeasd.model.normal_sound import with_corrections
 from edgeasd.model.pipeline import fit_stages
 from edgeasd.model.recipe import Recipe
+from edgeasd.model.sounds import with_sounds
 from edgeasd.model.summary import Faintest
 from edgeasd.training.baseline import Baseline, set_aside
 from edgeasd.training.cleaning import Reason
@@ -46,7 +47,7 @@ def train(baseline: Baseline, machine: str = "", progress: Callable[[float], Non
             "check the microphone's plug, power and channel, and record while the machine runs"
         )
     baseline.finish()
-    recipe = baseline.recipe
+    recipe, baseline.examples = baseline.recipe, with_sounds(baseline.examples)
     normal = [example for example in baseline.examples if not example.label and not example.pinned]
     aside: dict[Example, Reason] = {}
     for heard in by_machine(normal).values():

@@ -15,6 +15,7 @@ from edgeasd.errors import EdgeasdError
 from edgeasd.events.explanation import PART_NAMES
 from edgeasd.outputs.terminal import printable
 from edgeasd.state.history import epoch_s
+from edgeasd.state.sounds import ORIGINS
 from edgeasd.web.sighting import SEVERITY_TONES
 from edgeasd.web.timeline import KIND_TITLES
 from edgeasd.wording import clock
@@ -44,6 +45,7 @@ templates.globals.update(
     part_names=PART_NAMES,
     severity_tones=SEVERITY_TONES,
     epoch_s=epoch_s,
+    origins=ORIGINS,
     zone=lambda: time.strftime("%Z"),
     zones=lambda: f"{time.tzname[0]}, or {time.tzname[1]} in summer" if time.daylight else time.tzname[0],
 )

@@ -8,8 +8,9 @@ import pytest
 import soxr
 
 from edgeasd.audio.window import RATE_HZ
+from edgeasd.lab.pump import LEVEL_RMS
 from edgeasd.training.fitting import train
-from tests.sounds import Played, faulty, healthy, heard, knocks, learned, room, tone
+from tests.sounds import Played, added, faulty, healthy, heard, knocks, learned, room, tone
 
 
 def at_speed(sound, speed):
@@ -92,3 +93,39 @@ def test_a_band_is_named_where_it_is_heard_at_that_speed():
     sound = at_speed(healthy(60), 1.13)
     (alert,) = Played(variable(), sound + tone(60, 3_300, 0.02)[: len(sound)]).alerts
     assert alert.explanation.bands[0].low_hz < 3_300 < alert.explanation.bands[0].high_hz
+
+
+def rain(seconds, below_db):
+    sound = np.diff(room(seconds + 1, 7), 2)[: seconds * RATE_HZ]
+    return sound * LEVEL_RMS / sound.std() * 10 ** (-below_db / 20)
+
+
+def test_unrelated_noises_do_not_add_up_to_an_alarm():
+    sound = added(added(healthy(70), rain(20, 8), 10), tone(20, 337, 0.03), 30)
+    played = Played(learned(), sound)
+    assert sum(window.anomalous for window in played.windows) == 4 and not played.alerts
+
+
+def test_a_broad_added_sound_is_a_warning_until_it_grows():
+    played = Played(learned(), healthy(90) + rain(90, 20), healthy(60, 5) + rain(60, 10))
+    assert [
+        (alert.severity, at_s > 90) for alert, (*_, at_s) in zip(played.alerts, played.log, strict=True)
+    ] == [
+        ("warning", False),
+        ("alarm", True),
+    ]
+    assert "surroundings" in played.alerts[0].message
+
+
+def test_a_sound_that_goes_on_through_a_pause_is_not_the_machines():
+    def cycles(count, seed):
+        return np.concatenate([np.r_[room(40, seed + i), healthy(60, seed + i)] for i in range(count)])
+
+    played = Played(train(heard(cycles(4, 10))), cycles(2, 20) + tone(200, 1_900, 0.015))
+    assert played.summary == [("raised", "anomaly", "warning")]
+
+
+def test_an_alarm_ends_when_its_sound_has_gone_and_a_new_part_is_heard():
+    repaired = healthy(120, 5) + 0.25 * np.diff(healthy(120, 5), prepend=0)
+    played = Played(learned(), healthy(60) + tone(60, 1_900, 0.03), repaired)
+    assert ("cleared", "anomaly", "alarm") in played.summary and played.windows[-1].anomalous

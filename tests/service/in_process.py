@@ -26,7 +26,7 @@ SETTINGS = {
     "name": "pump",
     "audio": {"command": ["true"], "timeout_s": 600, "recover_s": 0},
     "alerts": {"persistence_s": 6, "clear_s": 8},
-    "learning": {"hours": 80 / 3600, "window_s": WINDOW_S},
+    "learning": {"hours": 80 / 3600, "window_s": WINDOW_S, "grow": False},
 }
 SOUNDS = {
     "healthy": lambda seconds, seed: pump(seconds, seed),
@@ -116,10 +116,17 @@ class Pump:
         """Returns the health afterwards. The same samples are never played twice."""
         samples = SOUNDS[sound](seconds, next(self._seeds)) if isinstance(sound, str) else sound
         for block in np.split(np.float32(samples), len(samples) // (WINDOW_S * rate_hz)):
-            self.daemon.audio.capture.ring.put(Block(block.reshape(len(block), -1), rate_hz, self._position))
-            self._position += len(block)
-            self.daemon.turn(0)
+            self.feed(block, rate_hz)
         return self.health
+
+    def feed(self, block, rate_hz):
+        self.daemon.audio.capture.ring.put(Block(block.reshape(len(block), -1), rate_hz, self._position))
+        self._position += len(block)
+        self.daemon.turn(0)
+
+    @property
+    def events(self):
+        return self._collector.events
 
     def do(self, command, **fields):
         """Send a command as MQTT would, and let any training end. Raises if it is refused."""

@@ -36,3 +36,13 @@ def test_the_list_is_bounded_and_always_leads_back_to_the_learned_model(steps):
                     not each.normal and each.origin == new.origin for each in [new, *versions.behind()]
                 )
         assert (Versions(folder).kept, Versions(folder).current) == (versions.kept, versions.current)
+
+
+def test_growth_pushes_out_no_version_that_a_user_made(tmp_path):
+    versions = Versions(StateFolder(tmp_path))
+    for id, kind in enumerate(["learn", "add", "add", *["grow"] * 30]):
+        new = versions.following(str(id), kind, "0", [], kind)
+        versions.path(new).mkdir(parents=True)
+        versions.add(new)
+        versions.use(new)
+    assert [version.number for version in versions.behind()] == [32, 31, 30, 3, 2, 1]

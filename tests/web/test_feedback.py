@@ -9,7 +9,7 @@ from playwright.sync_api import expect
 
 from edgeasd.state.control import Control
 from tests.rig import until
-from tests.service.in_process import Pump, steady
+from tests.service.in_process import Pump, steady, trained
 from tests.web.parts import dashboard, sign_in
 
 
@@ -125,3 +125,20 @@ def test_feedback_is_given_twice_undone_rolled_back_and_refused_when_stale(page,
         press(page, "Cancel relearning")
         expect(page.locator("#learning")).to_have_count(0)
         assert control.status().health.model_version == 1
+
+
+def test_a_known_sound_is_played_named_and_taken_out(page, tmp_path):
+    pump = Pump(tmp_path / "pump", trained(("healthy", 80), ("knock", 20)))
+    pump.hear("knock")
+    with answering(pump) as hear, dashboard("--state-dir", pump.folder.path) as server:
+        sign_in(page, server, "/machines/pump")
+        row = page.locator("#sounds .row").last
+        assert row.locator("audio").evaluate("async (a) => { await a.play(); return a.duration }") == 2
+        row.get_by_label("Name").fill("<b>rattle")
+        row.get_by_role("button", name="Name").click()
+        expect(row.locator("b")).to_have_text("<b>rattle")
+        row.get_by_role("button", name="Take out").click()
+        assert "forgets" in agree(page)
+        expect(page.locator("#sounds .row")).to_have_count(1, timeout=30_000)
+        hear("knock")
+        assert pump.open

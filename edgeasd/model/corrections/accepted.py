@@ -31,6 +31,7 @@ class AcceptedSound:
     def __init__(self, fitted: Fitted, specs: Sequence[Feature]) -> None:
         self._arrays = arrays = fitted.arrays
         self._bounds = {spec: (arrays[f"low{i}"], arrays[f"high{i}"]) for i, spec in enumerate(specs)}
+        self.id = str(arrays["id"])
         self.rhythm_db: Array = arrays["rhythm_db"]
         self.ceiling_db: Array = arrays["ceiling_db"]
         """These two are the sound's own knocks and peaks, which an alert must not name as new."""
@@ -127,6 +128,7 @@ def fit_sound(
     return Fitted(
         arrays
         | {
+            "id": np.array(sound[0].sound),
             "clear_db": change_db * (clearness >= clearness.max() / 3),
             "steady_db": stacked(sound, SPECTRUM).mean(axis=0) - arrays["spectrum"],
             "rhythm_db": stacked(sound, RHYTHM).max(axis=0),

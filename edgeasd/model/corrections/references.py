@@ -48,6 +48,10 @@ class Match:
     """The part of `gain_db` that is beyond the range of those windows' levels, and of any called normal."""
     toward: tuple[int, float] | None = None
     """Of a blend: a training window of the further point, and the share of the way there."""
+    point: int = 0
+    """The nearest operating point, if the machine has distinct ones."""
+    sound: str = ""
+    """The id of the known sound that those windows belong to."""
 
 
 @dataclass(frozen=True)
@@ -102,6 +106,7 @@ def fit_references(examples: Sequence[Example], cycle: DutyCycle, specs: Sequenc
         | {
             "whole": squared_distances(spectra, spectra[whole]).argmin(axis=1),
             "spectra": spectra,
+            "sounds": np.array([example.sound for example in kept]),
             "energies": np.stack([_energies(example.features) for example in kept]),
             "ceilings": stacked(kept, PEAKS).max(axis=1),
             "rhythms": stacked(kept, RHYTHM),
@@ -126,10 +131,12 @@ class References:
         self._arrays = arrays = fitted.arrays
         self._whole = {spec: arrays[f"feature{index}"] for index, spec in enumerate(specs)}
         self._spectra: Array = arrays["spectra"]
+        self._sounds: list[str] = arrays["sounds"].tolist()
         self._gains_db = [0.0, *gains_db]
         points, pairs = arrays["points"], arrays["pairs"].tolist()
         self.blends = bool(pairs)
         self._of_points = np.argsort(squared_distances(points, self._spectra))[:, :ALIKE]
+        self._points = squared_distances(self._spectra, points).argmin(axis=1) * self.blends
         self._bases = [(point, point, 0.0) for point in range(len(points))]
         """The points and their blends, each as the nearer point, the further one and the share of the way."""
         self._bases += [
@@ -170,7 +177,13 @@ class References:
         )
         toward = (int(self._of_points[far, 0]), share) if share else None
         return Match(
-            self._of_points[near], cost_db, float(np.median(spectrum - plain)), both.excess_db, toward
+            self._of_points[near],
+            cost_db,
+            float(np.median(spectrum - plain)),
+            both.excess_db,
+            toward,
+            near * self.blends,
+            self._sounds[self._of_points[near, 0]],
         )
 
     def _measured(self, spectrum: Array, alike: Indices, cost_db: float) -> Match:
@@ -178,7 +191,10 @@ class References:
         changes_db = np.sort(spectrum - self._spectra[alike, : len(spectrum)], axis=1)
         gains_db = sorted(changes_db[:, len(spectrum) // 2].tolist())
         excesses_db = (min(max(0.0, gains_db[0] - db), gains_db[-1] - db) for db in self._gains_db)
-        return Match(alike, cost_db, gains_db[len(gains_db) // 2], min(excesses_db, key=abs))
+        gain_db, point = gains_db[len(gains_db) // 2], int(self._points[alike[0]])
+        return Match(
+            alike, cost_db, gain_db, min(excesses_db, key=abs), point=point, sound=self._sounds[alike[0]]
+        )
 
     def features(self, reference: int) -> Features:
         """Of a training window, or of the nearest one whose features are all kept."""

@@ -128,7 +128,8 @@ class Speeds:
         self._tones = fitted.arrays.get("tones")
         self._patterns = None if self._tones is None else _Patterns(self._tones)
         self._speeds: list[float] = fitted.arrays.get("speeds", np.ones(1)).tolist()
-        self.lowest, self.highest = min([*self._speeds, *accepted]), max([*self._speeds, *accepted])
+        self._known = [*self._speeds, *accepted]
+        self.lowest, self.highest = min(self._known), max(self._known)
 
     def measure(self, prominence: Array | None, heard_hz: float) -> Shift | None:
         """None if the tones do not tell."""
@@ -155,6 +156,9 @@ class Speeds:
         ends = (Window(window.samples[:length]), Window(window.samples[-length:]))
         first, last = (self.measure(PROMINENCE(end), heard_hz) for end in ends)
         return bool(first and last and abs(first.speed / last.speed - 1) > 4 * SAME_SPEED)
+
+    def nearest(self, speed: float) -> float:
+        return min(self._known, key=lambda known: abs(known - speed))
 
     def is_new(self, speed: float) -> bool:
         return not self.lowest / BEYOND <= speed <= self.highest * BEYOND

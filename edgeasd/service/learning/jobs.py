@@ -21,8 +21,8 @@ from edgeasd.model import store
 from edgeasd.model.examples import Example
 from edgeasd.state.folder import StateFolder
 
-JOB, EXAMPLES, CANDIDATE = "job.json", "pinned.npz", "candidate"
-"""In the folder `training/`: what to do, the sound that it is about, and the model that comes of it."""
+JOB, EXAMPLES, OUTCOME, CANDIDATE = "job.json", "pinned.npz", "outcome.json", "candidate"
+"""In the folder `training/`: what to do, the sound that it is about, and what comes of it."""
 OUT_OF_MEMORY = 3
 ATTEMPTS = 4
 LIMIT_S = 12 * 3600
@@ -31,12 +31,30 @@ log = logging.getLogger(__name__)
 
 
 class Job(BaseModel):
-    kind: Literal["learn", "normal", "undo"]
+    kind: Literal["learn", "add", "normal", "undo", "forget", "preview", "settle", "grow"]
+    """A user asks for the first five. The daemon starts the others, which give way to those."""
     alerts: list[str] = []
-    """Those whose sound is to be learned or forgotten, or which a relearned model must still alarm on."""
+    """The sounds to learn or forget, or the alerts on whose sound a relearned model must still alarm."""
     normal: list[str] = []
-    """Those whose sound a relearned model may learn although it has passed."""
+    """The alerts whose sound a relearned model may learn although it has passed."""
+    relearning: bool = False
     even_if_deafer: bool = False
+
+    @property
+    def from_learner(self) -> bool:
+        return self.kind in ("learn", "add")
+
+    @property
+    def automatic(self) -> bool:
+        return self.kind in ("preview", "settle", "grow")
+
+
+class Outcome(BaseModel):
+    """What a step of growth has found."""
+
+    days: list[int] = []
+    """Those that were learned, or never will be."""
+    worn: bool = False
 
 
 class JobRunner:
@@ -54,6 +72,7 @@ class JobRunner:
             self.job = Job.model_validate_json((folder.training / JOB).read_bytes())
 
     def begin(self, job: Job, examples: Sequence[Example] = (), specs: Sequence[Feature] = ()) -> None:
+        self.end()
         training = self._folder.training
         try:
             if training.exists():
@@ -86,6 +105,9 @@ class JobRunner:
         if status:
             raise EdgeasdError(said or "the trainer crashed")
         return said
+
+    def outcome(self) -> Outcome:
+        return Outcome.model_validate_json((self._folder.training / OUTCOME).read_bytes())
 
     def _spawn(self) -> None:
         # A first attempt that was killed may have been unlucky; later ones each use half as much sound.

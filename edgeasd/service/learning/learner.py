@@ -28,6 +28,8 @@ AT_RISK = 0.125
 """The share of what has been heard that a power cut may cost. Saving more often would wear the card."""
 SAVE_EVERY_S = (10.0, 7_200.0)
 STATES_EVERY_S = 300.0
+PREVIEW_SHARE = 96
+"""A provisional model is due after this part of the learning: a quarter of an hour of a day."""
 CALM_S = 30.0
 """The sound of an alert began after the last spell of this length in which nothing was amiss."""
 
@@ -62,6 +64,12 @@ class Progress(BaseModel):
     """By the alert's id. A sound that raised an alert and went away again is not learned."""
     earlier: list[str] = []
     """The alerts that were open when learning began."""
+    normal: list[str] = []
+    """The provisional model's warnings that a user called normal."""
+    adds_s: float | None = None
+    """For `learn`: how much sound to add to the model in use."""
+    preview_s: float = 0.0
+    """The sound that it had when a provisional model was last tried."""
 
 
 def restore(folder: Path) -> tuple[Progress, Baseline]:
@@ -71,9 +79,9 @@ def restore(folder: Path) -> tuple[Progress, Baseline]:
     return progress, load_checkpoint(folder / EXAMPLES, progress.recipe, progress.heard)
 
 
-def begun_with(folder: Path) -> Recipe | None:
+def begun(folder: Path) -> Progress | None:
     with suppress(OSError, ValueError):
-        return Progress.model_validate_json((folder / PROGRESS).read_bytes()).recipe
+        return Progress.model_validate_json((folder / PROGRESS).read_bytes())
     return None
 
 
@@ -89,15 +97,16 @@ class Learner:
         settings: LearningSettings,
         layout: Layout | None = None,
         keep_sound: bool = True,
+        adds_s: float | None = None,
     ) -> None:
         """Carries on from what is in the folder, if its features and microphones are the same."""
         self.error: str | None = None
-        self._learning_s = learning_s(recipe, settings)
+        self._learning_s = adds_s or learning_s(recipe, settings)
         self.baseline = Baseline(recipe, layout=layout)
         self._folder = folder
         self._keep_sound = keep_sound
         self._silence_dbfs = settings.silence_dbfs
-        self._progress = Progress(recipe=recipe)
+        self._progress = Progress(recipe=recipe, adds_s=adds_s)
         self._unsaved_s = self._unsorted_s = 0.0
         self._last_offset_s = float("-inf")
         self._quiet = False
@@ -126,6 +135,26 @@ class Learner:
     @property
     def id(self) -> str:
         return self._progress.id
+
+    @property
+    def adds(self) -> bool:
+        return bool(self._progress.adds_s)
+
+    @property
+    def normal(self) -> list[str]:
+        return self._progress.normal
+
+    def accept(self, id: str) -> None:
+        self._progress.normal.append(id)
+        self.save()
+
+    def take_preview(self) -> bool:
+        """True when it is time to try a provisional model. It asks for twice the sound after each try."""
+        progress = self._progress
+        due_s = max(self._learning_s / PREVIEW_SHARE, MIN_SOUND_S, 2 * progress.preview_s)
+        if due := due_s <= progress.audible_s and 2 * self.counted_s < self.needed_s:
+            progress.preview_s = progress.audible_s
+        return due and self.save()
 
     @property
     def refusal(self) -> str | None:
@@ -159,7 +188,7 @@ class Learner:
 
         After a repair the old model may alert all along. If it was content at first, a fault may have begun.
         """
-        began_well = self._progress.unchanged_s >= MIN_SOUND_S
+        began_well = self._progress.unchanged_s >= MIN_SOUND_S and not self.adds
         return next((a for a in alerts if a.kind == "stopped" or (a.kind == "anomaly" and began_well)), None)
 
     @property
@@ -169,17 +198,17 @@ class Learner:
     def follow(self, alerts: Collection[str], normal: Collection[str]) -> None:
         """Note which windows belong to the open `alerts`. `normal` are those that a user called so."""
         spells, heard = self._progress.spells, self.baseline.heard
-        begun = [id for id in alerts if id not in spells]
+        raised = [id for id in alerts if id not in spells]
         ended = {id: spell for id, spell in spells.items() if spell.end is None and id not in alerts}
-        self._progress.earlier += begun if not heard else ()
-        spells |= {id: Spell(start=max(self._calm_until, heard - KEPT_WINDOWS)) for id in begun}
+        self._progress.earlier += raised if not heard else ()
+        spells |= {id: Spell(start=max(self._calm_until, heard - KEPT_WINDOWS)) for id in raised}
         for id, spell in ended.items():
             passed = [s for other, s in spells.items() if s.end and other not in normal]
             spell.end, window_s = heard, self.baseline.recipe.window_s
             if id not in normal:
                 lost = sum(not any(at in each for each in passed) for at in range(spell.start, heard))
                 self._progress.counted_s = max(0.0, self.counted_s - lost * window_s)
-        if begun or ended:
+        if raised or ended:
             self.save()
 
     def learn_from(self, window: Window, unchanged: bool = False, calm: bool = True) -> None:

@@ -3,6 +3,7 @@
 import hashlib
 import logging
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -14,13 +15,25 @@ from edgeasd.model.model import Model
 from edgeasd.model.recipe import Recipe, check_trainable, load_recipe, recipe_names
 from edgeasd.monitor.incidents import Incidents
 from edgeasd.service.config import Config
-from edgeasd.service.learning.jobs import Job, JobRunner
-from edgeasd.service.learning.learner import PROGRESS, Learner, begun_with, forget, learning_s
+from edgeasd.service.learning.grower import Grower
+from edgeasd.service.learning.jobs import Job, JobRunner, Outcome
+from edgeasd.service.learning.learner import PROGRESS, Learner, begun, forget, learning_s
 from edgeasd.service.learning.model_in_use import ModelInUse
 from edgeasd.state.folder import StateFolder
 from edgeasd.state.versions import Version
 from edgeasd.training.faintest import losses
 from edgeasd.wording import listed
+
+PREVIEW = "provisional"
+REASONS = {
+    "add": "More sound was added with learn.",
+    "normal": "Alert {} was called normal.",
+    "settle": "More of the sound of alert {} was learned.",
+    "undo": "Alert {} was undone.",
+    "forget": "The sound {} was taken out.",
+    "grow": "Grown with the sound of the last days.",
+}
+WORN = "The machine has slowly changed since commissioning, so what was learned of that change was taken out."
 
 log = logging.getLogger(__name__)
 
@@ -38,6 +51,8 @@ class ModelManager:
     ) -> None:
         self._incidents, self._sound_of = incidents, sound_of
         self.learner: Learner | None = None
+        self.preview: Model | None = None
+        """The provisional model, during the first learning."""
         self.error: str | None = None
         """Why the last feedback was not learned."""
         self._state = state
@@ -57,6 +72,11 @@ class ModelManager:
             self.cancel_learning()
             self.cancel_job()
         self._resume_learning()
+        if not self.model:
+            with suppress(EdgeasdError):
+                self.preview = store.load_model(state.learning / PREVIEW)
+        self.growth = Grower(state.growing, folder, settings)
+        self.growth.start(self.model, self.version)
 
     @property
     def model(self) -> Model | None:
@@ -78,7 +98,17 @@ class ModelManager:
 
     @property
     def job(self) -> Job | None:
-        return self._runner.job
+        """One that a user asked for."""
+        return None if self._runner.job is None or self._runner.job.automatic else self._runner.job
+
+    @property
+    def adding(self) -> bool:
+        """What is heard now is being added to the model."""
+        return self.learner.adds if self.learner else bool(self.job and self.job.kind == "add")
+
+    @property
+    def training(self) -> bool:
+        return self._runner.job is not None
 
     @property
     def revision(self) -> str:
@@ -97,8 +127,10 @@ class ModelManager:
             learning = [f"The settings name {named}, but the model listens with {learned} until you relearn."]
         return list(filter(None, [*learning, self.error, self._in_use.error]))
 
-    def _new_learner(self, recipe: Recipe) -> Learner:
-        return Learner(self._state.learning, recipe, self._settings, self.layout, self._keep_sound)
+    def _new_learner(self, recipe: Recipe, adds_s: float | None = None) -> Learner:
+        """One that adds to the model is given the sound of the model's own beam."""
+        layout = None if adds_s else self.layout
+        return Learner(self._state.learning, recipe, self._settings, layout, self._keep_sound, adds_s)
 
     def _present_recipe(self) -> Recipe:
         """This release's form of a shipped recipe, unless faults or machines are stored in the old form."""
@@ -107,17 +139,19 @@ class ModelManager:
             return load_recipe(recipe.name, recipe.window_s)
         return recipe
 
-    def _resumed_recipe(self) -> Recipe:
-        """Learning that an earlier release began goes on with the features that it has gathered."""
-        begun, wanted = begun_with(self._state.learning), self.recipe
-        shipped = begun and begun.name == wanted.name and wanted.name in recipe_names()
-        return begun if begun and shipped and begun.window_s == wanted.window_s else self._present_recipe()
-
     def _resume_learning(self) -> None:
-        if not (self.job and self.job.kind == "learn") and (
-            not self.model or (self._state.learning / PROGRESS).exists()
+        """Learning that an earlier release began goes on with the features that it has gathered."""
+        if (self.job and self.job.from_learner) or (
+            self.model and not (self._state.learning / PROGRESS).exists()
         ):
-            self.learner = self._new_learner(self._resumed_recipe())
+            return
+        progress, wanted, recipe = begun(self._state.learning), self.recipe, self._present_recipe()
+        if progress and progress.adds_s and self.model:
+            self.learner = self._new_learner(wanted, progress.adds_s)
+            return
+        if progress and progress.recipe.name == wanted.name and wanted.name in recipe_names():
+            recipe = progress.recipe if progress.recipe.window_s == wanted.window_s else recipe
+        self.learner = self._new_learner(recipe)
 
     def poll(self) -> Job | None:
         """Move things on, and return a job that is now done."""
@@ -126,46 +160,69 @@ class ModelManager:
             log.info("the model that was put into %s has taken over", self._folder)
             self.cancel_learning()
             self.cancel_job()
+            self.growth.start(self.model, self.version)
             return None
+        learner, alerts = self.learner, self._incidents.open.values()
         try:
-            if job := self.job:
-                if (notes := self._runner.poll()) is not None:
-                    self._install(job)
-                    log.info("a new model has taken over. %s", notes)
-                    return job
-            elif (
-                self.learner
-                and self.learner.done
-                and not self.learner.obstacle(self._incidents.open.values())
-            ):
+            if learner and learner.done and not self.job and not learner.obstacle(alerts):
                 self.finish_learning()
+            elif job := self._runner.job:
+                if (notes := self._runner.poll()) is not None:
+                    self._install(job, notes)
+                    return job
+            elif learner:
+                if not self.model and not self.preview and learner.take_preview():
+                    self._runner.begin(Job(kind="preview"))
+            elif due := self.growth.due(alerted=any(alert.score is not None for alert in alerts)):
+                self._runner.begin(*due, self.recipe.specs())
         except (EdgeasdError, OSError) as error:
             self._failed(str(error))
         return None
 
     def _follow_alerts(self) -> None:
-        if self.learner and self.version:
+        if self.learner and (self.model or self.preview):
             about_sound = [alert.id for alert in self._incidents.open.values() if alert.score is not None]
-            self.learner.follow(about_sound, self.version.normal)
+            self.learner.follow(about_sound, self.version.normal if self.version else self.learner.normal)
 
-    def _install(self, job: Job) -> None:
-        old, ids = self.version, ", ".join(id[:8] for id in job.alerts)
-        if job.kind == "learn" or not old:
-            reason = "Learned afresh." if old else "Learned on site."
-            self._in_use.install(self._runner.candidate, reason, None, ())
+    def _install(self, job: Job, notes: str) -> None:
+        candidate, old, before = self._runner.candidate, self.version, self.model
+        if job.kind == "preview":
+            store.copy_model(candidate, self._state.learning / PREVIEW)
+            self.preview = store.load_model(candidate)
+        elif job.kind == "learn" or not old or not before:
+            self._in_use.install(candidate, "Learned afresh." if old else "Learned on site.", None, ())
+        elif store.has_model(candidate):
+            normal = [id for id in old.normal if id not in job.alerts or job.kind == "settle"]
+            reason = REASONS[job.kind].format(", ".join(id[:8] for id in job.alerts))
+            reason = WORN if job.kind == "grow" and self._runner.outcome().worn else reason
+            with store.verified(candidate) as manifest:
+                if lost := losses(before.summary.faintest, manifest.summary.faintest):
+                    reason += f" A faint {listed([*lost])} like that sound is no longer caught."
+            normal += job.alerts * (job.kind == "normal")
+            self._in_use.install(candidate, reason, old.origin, normal, job.kind)
+        if notes:
+            log.info(
+                "a %s model has taken over. %s", "provisional" if job.kind == "preview" else "new", notes
+            )
+        if job.from_learner:
             self.cancel_learning()
-        else:
-            normal = [id for id in old.normal if id not in job.alerts] + job.alerts * (job.kind == "normal")
-            reason = f"Alert {ids} was called normal." if job.kind == "normal" else f"Alert {ids} was undone."
-            new = store.load_model(self._runner.candidate).summary.faintest
-            if self.model and (lost := losses(self.model.summary.faintest, new)):
-                reason += f" A faint {listed([*lost])} like that sound is no longer caught."
-            self._in_use.install(self._runner.candidate, reason, old.origin, normal)
+        self.growth.start(self.model, self.version)
+        if job.kind == "grow":
+            self.growth.mark_judged(self._runner.outcome())
+        elif job.kind in ("undo", "forget"):
+            self.growth.discard()
+        elif job.kind == "normal" and before:
+            self.growth.settle(job.alerts[0], self._sound_of(job.alerts[0]), before)
         self.cancel_job()
 
     def _failed(self, cause: str) -> None:
-        learning = not self.job or self.job.kind == "learn"
+        job = self._runner.job
         self.cancel_job()
+        if job.automatic if job else not (self.learner and self.learner.done):
+            log.warning("nothing more was learned for now: %s", cause)
+            self.growth.mark_judged(Outcome())
+            return
+        learning = not job or job.from_learner
         outcome = "learning goes on" if learning else "the present model stays"
         log.error("%s", problem := f"Training failed, so {outcome}: {cause.rstrip('.')}.")
         if learning and not self.learner:
@@ -190,8 +247,9 @@ class ModelManager:
             raise EdgeasdError(self.learner.error)
         alarms = [alert.id for alert in self._incidents.of_kind("anomaly") if alert.severity == "alarm"]
         job = Job(
-            kind="learn",
-            alerts=[id for id in alarms if id in self.learner.earlier],
+            kind="add" if self.learner.adds else "learn",
+            alerts=[id for id in alarms if id in self.learner.earlier and not self.learner.adds],
+            relearning=bool(self.model) and not self.learner.adds,
             normal=self.version.normal if self.version else [],
             even_if_deafer=even_if_deafer,
         )
@@ -204,27 +262,32 @@ class ModelManager:
         self.error = None
 
     def _begin(self, job: Job, recipe: Recipe) -> None:
-        ids = job.alerts if job.kind != "undo" and recipe.specs() == self.recipe.specs() else []
+        ids = job.alerts if job.kind in ("learn", "normal") and recipe.specs() == self.recipe.specs() else []
         sound = [replace(example, recording=id) for id in ids for example in self._sound_of(id)]
         self._runner.begin(job, sound, recipe.specs())
 
-    def relearn(self) -> None:
-        recipe = self._present_recipe()
+    def relearn(self, adds_s: float | None = None) -> None:
+        """Afresh, or adding so much sound to the model in use."""
+        recipe = self.recipe if adds_s else self._present_recipe()
+        self.cancel_job()
         self.cancel_learning()
-        self.learner = self._new_learner(recipe)
+        self.learner = self._new_learner(recipe, adds_s)
         self._follow_alerts()
         self.learner.save()
 
     def switch(self, version: Version) -> None:
         """Relearning goes on, unless the version hears other features."""
         self._in_use.switch(version)
+        self.cancel_job()
+        self.growth.start(self.model, self.version)
+        self.growth.discard()
         if self.learner and self.learner.baseline.recipe != self.recipe:
             self.learner.save()
             self._resume_learning()
         self.error = None
 
     def cancel_learning(self) -> None:
-        self.learner = self.error = None
+        self.learner = self.error = self.preview = None
         forget(self._state.learning)
 
     def cancel_job(self) -> None:

@@ -99,12 +99,14 @@ class ModelInUse:
             self.versions.add(version)
         return version
 
-    def install(self, candidate: Path, reason: str, origin: str | None, normal: Collection[str]) -> None:
+    def install(
+        self, candidate: Path, reason: str, origin: str | None, normal: Collection[str], kind: str = ""
+    ) -> None:
         """Put a new model in use. It can be repeated after a crash at any point."""
         if self.versions.current:  # a full disk may have kept it from being copied when it took over
             self._keep(self._folder, self.versions.current)
         id = store.model_id(candidate) or ""
-        version = self.versions.of_model(id) or self.versions.following(id, reason, origin, normal)
+        version = self.versions.of_model(id) or self.versions.following(id, reason, origin, normal, kind)
         self.switch(self._keep(candidate, version))
 
     def switch(self, version: Version) -> None:

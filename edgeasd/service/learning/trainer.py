@@ -1,62 +1,31 @@
-"""The child process that makes and checks a new model. It changes nothing outside `training/`."""
+"""The child process that makes and checks a new model. It writes only to `training/` and to the anchor."""
 
 import os
 import sys
 from contextlib import suppress
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
+from edgeasd.disk import write_atomically
 from edgeasd.errors import EdgeasdError
 from edgeasd.model import store
 from edgeasd.model.examples import Example
 from edgeasd.model.model import Model
 from edgeasd.model.modes.fitting import unended_pause
-from edgeasd.model.recipe import Recipe
 from edgeasd.service import heap
-from edgeasd.service.learning.jobs import CANDIDATE, EXAMPLES, JOB, OUT_OF_MEMORY, Job
-from edgeasd.service.learning.learner import restore
-from edgeasd.service.learning.upgrade import baseline_with_alerts
+from edgeasd.service.learning.baselines import baseline_for, job_sound
+from edgeasd.service.learning.jobs import CANDIDATE, JOB, OUT_OF_MEMORY, OUTCOME, Job
 from edgeasd.state.folder import StateFolder
 from edgeasd.training.baseline import Baseline, set_aside
 from edgeasd.training.faintest import losses
 from edgeasd.training.fitting import train
-from edgeasd.training.storage import load_baseline
 from edgeasd.wording import listed
 
 MAX_FLAGGED = 0.25
 """Of the very sound that a model was trained on."""
 SAMPLE = 100
-WAYS_OUT = {
-    "normal": "use relearn if that sound is here to stay",
-    "learn": "use finish-learning to accept it all the same",
-}
-
-
-def _sound(state: StateFolder, recipe: Recipe) -> list[Example]:
-    """That of the job's alerts. Each example has the id of its alert as its `recording`."""
-    path = state.training / EXAMPLES
-    return store.read_examples(path, recipe.specs()) if path.exists() else []
-
-
-def _baseline(job: Job, state: StateFolder, folder: Path, old: Model | None, thinning: int) -> Baseline:
-    if job.kind == "learn":
-        progress, baseline = restore(state.learning)
-        passed = [spell for id, spell in progress.spells.items() if spell.end and id not in job.normal]
-        baseline.examples = [e for e in baseline.examples if not any(e.position in s for s in passed)]
-        if old and old.recipe.specs() == baseline.recipe.specs():
-            known = load_baseline(folder).examples
-            baseline.examples += [e for e in known if e.known_fault or e.machine != old.machine]
-    else:
-        baseline = baseline_with_alerts(state, folder)
-        baseline.examples = [e for e in baseline.examples if not e.pinned or e.recording not in job.alerts]
-        for example in _sound(state, baseline.recipe) if job.kind == "normal" else ():
-            baseline.add(replace(example, pinned=True))
-    baseline.examples = [
-        e for i, e in enumerate(baseline.examples) if i % thinning == 0 or e.pinned or e.label
-    ]
-    return baseline
+ACCEPT = "use finish-learning to accept it all the same"
 
 
 def _vet(job: Job, model: Model, baseline: Baseline, old: Model | None, sound: list[Example]) -> None:
@@ -66,32 +35,36 @@ def _vet(job: Job, model: Model, baseline: Baseline, old: Model | None, sound: l
     scores = np.array([model.judge(example).score for example in own[:: len(own) // SAMPLE + 1]])
     if not np.isfinite(scores).all() or (scores > 1).mean() > MAX_FLAGGED:
         raise EdgeasdError("the new model takes the sound that it was trained on for a fault")
-    if not old or job.kind == "undo" or job.even_if_deafer:
+    if not old or job.kind in ("undo", "forget") or job.even_if_deafer:
         return
     for id in job.alerts if job.kind == "learn" else ():
         alarmed = [model.judge(example).score for example in sound if example.recording == id]
         if not alarmed or np.median(alarmed) <= 1:
             raise EdgeasdError(
-                f"the sound of alarm {id[:8]} {'is' if alarmed else 'may be'} still there, "
-                "so a repair may have failed, "
-                f"and the new model would take that sound for normal; {WAYS_OUT[job.kind]}"
+                f"the sound of alarm {id[:8]} {'is' if alarmed else 'may be'} still there, so a repair may "
+                f"have failed, and the new model would take that sound for normal; {ACCEPT}"
             )
     # To call rain normal is to stop hearing a hiss like it. It must cost no other kind of fault.
-    if len(lost := losses(old.summary.faintest, model.summary.faintest)) > (job.kind == "normal"):
-        raise EdgeasdError(
-            f"the new model would miss too much, since {listed([*lost.values()])}; {WAYS_OUT[job.kind]}"
-        )
+    if len(lost := losses(old.summary.faintest, model.summary.faintest)) > (job.kind in ("normal", "settle")):
+        way_out = ACCEPT if job.from_learner else "use relearn if that sound is here to stay"
+        raise EdgeasdError(f"the new model would miss too much, since {listed([*lost.values()])}; {way_out}")
 
 
 def _work(state: StateFolder, folder: Path, thinning: int) -> str:
-    """Make the candidate, unless it was finished before a crash. Returns notes for the log."""
+    """Make the candidate, unless it survived a crash or none is needed. Returns notes for the log."""
     job = Job.model_validate_json((state.training / JOB).read_bytes())
     if store.has_model(state.training / CANDIDATE):
         return ""
     old = store.load_model(folder) if store.has_model(folder) else None
-    baseline = _baseline(job, state, folder, old, thinning)
+    baseline, outcome = baseline_for(job, state, folder, old)
+    write_atomically(state.training / OUTCOME, outcome.model_dump_json().encode())
+    if not baseline:
+        return ""
+    baseline.examples = [
+        e for i, e in enumerate(baseline.examples) if i % thinning == 0 or e.pinned or e.label
+    ]
     model = train(baseline, old.machine if old else "")
-    _vet(job, model, baseline, old, _sound(state, model.recipe))
+    _vet(job, model, baseline, old, job_sound(state, model.recipe))
     store.save_model(state.training / CANDIDATE, model, baseline)
     return " ".join(model.summary.notes)
 

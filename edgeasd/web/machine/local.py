@@ -20,6 +20,7 @@ from edgeasd.state.control import Control
 from edgeasd.state.evidence import Evidence, evidence_folder, read_evidence
 from edgeasd.state.folder import StateFolder, find_state_folders
 from edgeasd.state.history import History, epoch_s
+from edgeasd.state.sounds import clip_path
 from edgeasd.web.sighting import Sighting, by_urgency, headline, not_reporting
 from edgeasd.wording import moment, sentence
 
@@ -58,6 +59,11 @@ class LocalMachine:
         if path := evidence_folder(self.folder, id):
             self._confine(path)
         return read_evidence(self.folder, id)
+
+    def clip(self, id: str) -> Path | None:
+        """Of a known sound."""
+        self._confine(self.folder.sounds)
+        return path if (path := clip_path(self.folder, id)) and path.is_file() else None
 
     def sight(self) -> Sighting:
         name, location = self.folder.path.name, None

@@ -8,12 +8,14 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import urlencode
 
+import soundfile
 from flask import Blueprint, Response, abort, g, request
 
 from edgeasd.web.machine.listening import placement, spectrum_chart
 from edgeasd.web.machine.local import UNREADABLE, LocalMachine, cause_of, find_machines
 from edgeasd.web.periods import PERIODS, Period, alerts_csv, history_chart, scores_csv
 from edgeasd.web.responses import Answer, answer, page
+from edgeasd.web.sound import listening_gain, wav
 
 COMMAND_S = 30.0
 ALERTS_A_PAGE = 10
@@ -87,6 +89,12 @@ def machine_pages(roots: Sequence[Path]) -> Blueprint:
             body = alerts_csv(history.incidents(extract.start_s, extract.end_s, ALL), name)
         saved_as = f'attachment; filename="{found.key}-{which}-{extract.period.name}-{extract.last_day}.csv"'
         return Response(body, mimetype="text/csv", headers={"Content-Disposition": saved_as})
+
+    @pages.get("/sounds/<id>.wav")
+    def sound(key: str, id: str) -> Response:
+        path = find(roots, key).clip(id) or abort(404, "No such sound is kept.")
+        samples, rate_hz = soundfile.read(path, dtype="float32")
+        return Response(wav(samples, listening_gain([samples]), rate_hz), mimetype="audio/wav")
 
     @pages.post("/commands")
     def command(key: str) -> Answer:

@@ -1,0 +1,1 @@
+"""Long runs of the whole daemon, which goes on learning."""
