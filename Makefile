@@ -18,7 +18,7 @@ define apt
 	fi
 endef
 
-.PHONY: demo test lint figures accuracy bench endurance arm studies integration system
+.PHONY: demo test lint figures accuracy quiet bench endurance arm studies integration system
 
 demo: $(VENV)/.installed
 	$(BIN)/edgeasd demo --report demo-report.html
@@ -45,9 +45,9 @@ lint: $(VENV)/.dev
 
 # It goes on after a group that misses a target.
 figures:
-	$(MAKE) -k -j1 accuracy bench endurance arm studies
+	$(MAKE) -k -j1 accuracy quiet bench endurance arm studies
 
-accuracy studies: $(VENV)/.dev
+accuracy quiet studies: $(VENV)/.dev
 	$(BIN)/python -m bench $@ --data $(DATA)
 
 bench: $(VENV)/.dev

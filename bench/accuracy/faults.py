@@ -7,8 +7,9 @@ from collections import Counter
 from itertools import combinations
 
 import numpy as np
+import soundfile
 
-from bench.parts.played import Played, count_caught, machine, quiet
+from bench.parts.played import Played, count_caught, learn, machine, quiet
 from bench.parts.recordings import (
     rms,
     tone,
@@ -98,7 +99,19 @@ def trend(data):
         yield f"healthy {name}", f"rising at {rising_s:g} s" if rising_s else "never rising", not rising_s
 
 
+def gross(data):
+    def recording(name):
+        return soundfile.read(data / f"named-faults/{name}.flac", dtype="float32")
+
+    healthy, rate_hz = recording("healthy")
+    model = learn([healthy], rate_hz=rate_hz)
+    for name in ("bearing", "inlet-valve", "piston-ring"):
+        played = Played(model, [recording(name)[0]], rate_hz)
+        yield name, played, played.opened and played.opened[0][1].severity == "alarm"
+
+
 def measure(run):
+    yield in_every_case("A compressor's three gross faults", "The first alert is an alarm", gross(run.data))
     yield from single_flights(run.data, "Drone, each flight with a broken propeller alone", None, 1)
     yield from single_flights(run.data, "The same, noise as loud", 0, 1)
     yield from single_flights(run.data, "The same, noise 6 dB louder", 6, 0.5)

@@ -62,9 +62,22 @@ def feedback(data):
             yield f"{name} called normal", text, set(again) == {"0"} and faults == 6 and knocked
 
 
+def other_faults(data):
+    model, learned, _, flights = machine(data, "drone")
+    before = [np.median(Played(model, [flight]).scores) for flight in flights]
+    for taught, flight in enumerate(flights):
+        after = called_normal(learned, flight)
+        for other in set(range(len(flights))) - {taught}:
+            played = Played(after, [flights[other]])
+            text = f"{before[other]:.2f}, then {np.median(played.scores):.2f}"
+            yield f"flight {other} after flight {taught}", text, "anomaly" in played.raised
+
+
 def measure(run):
     name = "Training with duplicates, silence or 5% of everyday sounds, under no noise and 6 and 12 dB of it"
     target = "At most 2 points of AUC and 15% of faulty windows lost, and no false alert"
     yield in_every_case(name, target, dirt(run.data))
     name = "A broken flight, rain, a dryer or a laundry is called normal at its first alert"
     yield in_every_case(name, "It stays quiet, and other faults still alert", feedback(run.data))
+    name = "One broken flight is called normal, and each other is flown"
+    yield in_every_case(name, "It still alerts", other_faults(run.data))

@@ -76,4 +76,9 @@ def measure(run):
         columns = {name: f"{found} ({alarms})" for name, (found, alarms) in sums.items()}
         met = sums["Reference"][0] == sums["Ring"][0] == count * faulty
         target = f"{'All' if faulty else 'None'}, with the reference and the ring"
+        if kind == "Healthy, noise at -10 dB":
+            target, met = (
+                f"{target}; alarms in a tenth with one",
+                met and sums["One microphone"][1] <= count / 10,
+            )
         yield Figure(f"{kind}: {count} trials", columns, target, met)

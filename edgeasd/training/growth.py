@@ -20,6 +20,7 @@ CAME_BACK = 0.15
 WORN_DAYS = 2
 SCATTERS = 4.0
 """Wear keeps the last days over the drift limit by this many times what days scatter, beyond chance."""
+_JUDGED = 48
 
 
 @dataclass(frozen=True)
@@ -36,6 +37,7 @@ class Day:
         running = [(example, phase) for example in examples if not (phase := cycle.phase(example)).off]
         if len(running) < LEAST_WINDOWS:
             return None
+        running = running[:: len(running) // _JUDGED + 1]
         verdicts = [anchor.judge(example) for example, _ in running]
         weights = [round(example.weight) for example, _ in running]
         score = float(np.median(np.repeat([verdict.score for verdict in verdicts], weights)))

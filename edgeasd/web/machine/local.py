@@ -60,8 +60,7 @@ class LocalMachine:
             self._confine(path)
         return read_evidence(self.folder, id)
 
-    def clip(self, id: str) -> Path | None:
-        """Of a known sound."""
+    def sound_clip(self, id: str) -> Path | None:
         self._confine(self.folder.sounds)
         return path if (path := clip_path(self.folder, id)) and path.is_file() else None
 

@@ -92,7 +92,7 @@ def machine_pages(roots: Sequence[Path]) -> Blueprint:
 
     @pages.get("/sounds/<id>.wav")
     def sound(key: str, id: str) -> Response:
-        path = find(roots, key).clip(id) or abort(404, "No such sound is kept.")
+        path = find(roots, key).sound_clip(id) or abort(404, "No such sound is kept.")
         samples, rate_hz = soundfile.read(path, dtype="float32")
         return Response(wav(samples, listening_gain([samples]), rate_hz), mimetype="audio/wav")
 
