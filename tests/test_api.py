@@ -2,6 +2,7 @@ import json
 import re
 import subprocess
 import sys
+from importlib.util import find_spec
 from pathlib import Path
 
 import numpy as np
@@ -23,13 +24,32 @@ def test_the_examples_in_the_docs_run(pump_files, tmp_path, monkeypatch, capsys)
     (tmp_path / "normal").mkdir()
     soundfile.write(tmp_path / "normal/take.wav", pump(120, 1), 16_000)
     (tmp_path / "unit.wav").symlink_to(pump_files / "faulty.wav")
+    clips = {"train/a": pump(60, 4), "test/normal/b": pump(20, 5), "test/anomaly/c": pump(20, 6, 0.4)}
+    for name, sound in clips.items():
+        (tmp_path / "dataset" / name).parent.mkdir(parents=True)
+        soundfile.write(tmp_path / f"dataset/{name}.wav", sound, 16_000)
+    (tmp_path / "state").symlink_to(Path(__file__).parent / "released/0.1.0/state")
     monkeypatch.chdir(tmp_path)
     examples = re.findall(
         r"```python\n(.*?)```", (Path(__file__).parents[1] / "docs/python.md").read_text(), re.S
     )
-    exec("\n".join(examples), {})
+    exec("\n".join(examples), made := {})
+    assert (made["bearings"][0]["finding"], made["accuracy"][0]["auc"]) == ("outer-race", 1)
+    assert (np.diff(made["scores"]["time"]).astype(int) >= 0).all() and made["scores"]["anomalous"].any()
     printed = capsys.readouterr().out
     assert "raised alarm The machine sounds wrong" in printed and "too short" in printed
+    if find_spec("pandas"):
+        import pandas
+
+        tables = [made[name] for name in ("features", "bearings", "accuracy", "alerts")]
+        assert [len(pandas.DataFrame(table)) for table in [*tables, made["line"].tradeoffs]] == [
+            6,
+            1,
+            1,
+            2,
+            5,
+        ]
+        assert pandas.DataFrame(made["scores"]).set_index("time").score.resample("D").max().iloc[0] > 1
 
 
 def test_importing_loads_nothing_else():

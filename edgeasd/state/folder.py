@@ -32,6 +32,10 @@ class StateFolder:
         return self.path / "station.json"
 
     @property
+    def unit_log(self) -> Path:
+        return self.path / "units"
+
+    @property
     def recent_units(self) -> Path:
         return self.path / "recent"
 

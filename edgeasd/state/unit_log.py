@@ -1,7 +1,7 @@
 """A test station's results, as a line of JSON each in files that are only ever appended to.
 
-`history/NUMBER.units` starts at the test of that number. So the order does not depend on a clock, which
-a Pi may lack, and a reader needs neither a lock nor the right to write.
+`units/NUMBER.jsonl` starts at the test of that number. So the order does not depend on a clock, which
+a Pi may lack, and a reader needs neither a lock nor the right to write. The quota never touches them.
 """
 
 import os
@@ -18,13 +18,13 @@ MOST_SERIAL = 128
 
 
 def log_files(folder: StateFolder) -> list[Path]:
-    return sorted(folder.history.glob("*.units"))
+    return sorted(folder.unit_log.glob("[0-9]*.jsonl"))
 
 
 def read_file(path: Path) -> list[UnitResult]:
     """A line that a power cut has damaged is passed over."""
     results = []
-    with suppress(FileNotFoundError):  # the quota has just removed it
+    with suppress(FileNotFoundError):  # a user has just moved it to an archive
         for line in path.read_bytes().split(b"\n"):
             with suppress(ValueError):
                 results.append(UnitResult.model_validate_json(line))
@@ -49,8 +49,8 @@ def newest_results(folder: StateFolder, count: int) -> list[UnitResult]:
 
 def append_result(folder: StateFolder, result: UnitResult) -> None:
     """Returns once the result would outlast a power cut, and otherwise raises `OSError`."""
-    folder.history.mkdir(exist_ok=True)
-    path = folder.history / f"{(result.test - 1) // PER_FILE * PER_FILE + 1:09}.units"
+    folder.unit_log.mkdir(exist_ok=True)
+    path = folder.unit_log / f"{(result.test - 1) // PER_FILE * PER_FILE + 1:09}.jsonl"
     with path.open("a+b") as file:
         new = not (size := file.tell())
         torn = not new and os.pread(file.fileno(), 1, size - 1) != b"\n"
@@ -58,4 +58,4 @@ def append_result(folder: StateFolder, result: UnitResult) -> None:
         file.flush()
         os.fsync(file.fileno())
     if new:
-        sync_folder(folder.history)
+        sync_folder(folder.unit_log)

@@ -144,7 +144,7 @@ def test_a_scanners_lines_are_read_whatever_ends_them():
 def test_a_pass_that_cannot_be_logged_is_not_given(start):
     line = start()
     line.test("A1", good(100))
-    log = line.path / "history/000000001.units"
+    log = line.path / "units/000000001.jsonl"
     log.rename(line.path / "kept")
     log.symlink_to("/dev/full")
     assert outcomes([line.test("A2", good(101))]) == [("A2", "unusable", "log")]
@@ -160,7 +160,7 @@ def test_clips_stay_within_the_quota_and_the_log_stays_whole(start):
     line = start(storage={"quota_mb": 1})
     results = [line.test(f"A{index}", knocking(0)) for index in range(25)]
     line.end()
-    kept = [path for name in ("evidence", "history", "recent") for path in (line.path / name).iterdir()]
+    kept = [path for name in ("evidence", "recent") for path in (line.path / name).iterdir()]
     assert sum(path.stat().st_size for path in kept) < 1e6
     assert (line.path / results[-1].clip).exists() and not (line.path / results[0].clip).exists()
     assert len(edgeasd.history(line.path, "units")) == 25

@@ -32,9 +32,10 @@ def limit_in_words(model: Model) -> list[str]:
         return _without_limit(model)
     chosen, rejected = limit.chosen, limit.chosen.rejected
     said = [
-        f"The limit for single units of {limit.unit_s:.3g} s is set to reject {chosen.percent:g}% of good "
-        f"units. Left out in turn, {rejected.count} of {rejected.total} were rejected, so expect "
-        f"{_interval(rejected)} (95% interval). A unit's level may differ by {limit.level_db:g} dB."
+        f"In place of the daemon's threshold, 'check' and 'station' use a limit for units of "
+        f"{limit.unit_s:.3g} s, which is set to reject {chosen.percent:g}% of good units. Left out in turn, "
+        f"{rejected.count} of {rejected.total} failed, so expect {_interval(rejected)} (95% interval). "
+        f"A unit's level may differ by {limit.level_db:g} dB."
     ]
     if (rejected.total + 1) * chosen.percent < 100:
         needed = counted(int(np.ceil(100 / chosen.percent)), "good unit")

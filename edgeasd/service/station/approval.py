@@ -78,7 +78,7 @@ def _reason(taught: Sequence[str], odd: Sequence[str], old: Model, new: Model) -
         said += f" Left out as unlike the rest: {listed(odd)}."
     before, after = (each.summary.limit and each.summary.limit.chosen.escaped for each in (old, new))
     if before and after:
-        said += f" Of {after.total} known bad units, {after.count} would now escape, against {before.count}."
+        said += f" Of {after.total} known bad units, {after.count} escape; before, {before.count} did."
     return said
 
 

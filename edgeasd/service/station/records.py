@@ -58,7 +58,6 @@ class Records:
         result = UnitResult.model_validate(dict(verdict) | fields)
         if clip and (verdict.verdict != "pass" or verdict.retest):
             result = result.model_copy(update={"clip": self._keep(clip, verdict.file)})
-        self._added_bytes += len(result.model_dump_json())
         with self._writing("The log"):
             append_result(self._folder, result)
             return result
@@ -82,9 +81,9 @@ class Records:
         if windows and can_be_good(result):
             with self._writing("The features of the newest units"):
                 self._recent.add(result.test, model, windows)
-        if self._added_bytes > SLACK_SHARE * self._quota_bytes or self._failures:
+        if self._added_bytes > SLACK_SHARE * self._quota_bytes:
             self._added_bytes = 0
-            with self._writing("The quota's removals"):
+            with self._writing("The folder of clips"):
                 quota.enforce(self._folder, (1 - RECENT_SHARE - SLACK_SHARE) * self._quota_bytes)
 
 

@@ -100,6 +100,7 @@ class Station:
         )
         while not self._stopping.is_set():
             if self.triggers.exhausted and not (self._mqtt or self._test):
+                log.info("the input has ended")
                 return
             self.turn(TICK_S)
         if self._test:

@@ -1,5 +1,6 @@
 """The test stations on this host, which are read from their state folders and control sockets."""
 
+import os
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -65,11 +66,12 @@ class LocalStation(LocalMachine):
         return StationSighting(name, self.home, status)
 
     def results(self, count: int) -> list[UnitResult]:
-        self._confine(self.folder.history)
+        self._confine(self.folder.unit_log)
         return newest_results(self.folder, count)
 
     def clip(self, test: int) -> Path | None:
-        path = next(self.folder.evidence.glob(f"{test:09}-*"), None)
+        # A kill can leave the clip of a test that was never logged, whose number is then used again.
+        path = max(self.folder.evidence.glob(f"{test:09}-*"), key=os.path.getmtime, default=None)
         if path:
             self._confine(path)
         return path
