@@ -25,11 +25,11 @@ def part(flags):
 
 def figure(name, model, rejected, escaped, target="", met=True):
     stated = model.summary.limit and model.summary.limit.chosen.rejected
-    promised = f"{stated.low:.1%} to {stated.high:.1%}" if stated else ""
+    promised = f"{stated.low:.1%} to {stated.high:.1%}" if stated else "None"
     columns = {"Good units rejected": part(rejected), "Promised": promised, "Escapes": part(escaped)}
     if stated:
         target, met = f"Within the promise{target}", met and stated.low <= rejected.mean() <= stated.high
-    return Figure(name, columns, target, met)
+    return Figure(name, columns, target or "For comparison", met)
 
 
 def measure(run):

@@ -82,6 +82,8 @@ def station(
     settings = load_config(config, name=name, device=device, model=model, mqtt=mqtt, state_dir=state_dir)
     if not settings.model:
         raise EdgeasdError("a station needs a model; make one with 'edgeasd train', and give it with --model")
+    if not (sys.stdin or settings.mqtt.url):
+        raise EdgeasdError("standard input is closed and there is no broker, so no serial number can come")
     folder = settings.state_dir or user_root() / (settings.name or "station")
     settings = settings.model_copy(update={"state_dir": folder})
     printed = Background(ResultLines(as_json), "Printing results")
@@ -161,10 +163,10 @@ def approve(
     control = StationControl(_station(name, state_dir), ANSWER_S)
     try:
         say(control.approve(approval))
+        while (status := control.station()).training:
+            time.sleep(ASK_S)
     except NotRunningError as error:
         raise EdgeasdError(str(error).replace("the daemon", "the station")) from None
-    while (status := control.station()).training:
-        time.sleep(ASK_S)
     if not status.approved:
         raise EdgeasdError(status.notice or "the station was restarted, so the batch was not approved")
     print(printable(f"{status.name}: Version {status.model_version} is in use. {status.notice}"))

@@ -127,10 +127,10 @@ def test_bad_units_teach_the_limit_and_leave_the_window_scores_alone(tmp_path):
 
 def test_without_options_only_many_short_recordings_get_a_limit(tmp_path):
     units = written(tmp_path / "good", GOOD[:32])
-    assert "set to reject 0.5% of good units" in run("train", units, "--model", tmp_path / "m").stderr
-    said = run("train", units, "--model", tmp_path / "m", "--no-limit").stderr
-    assert "its threshold would reject" in said and not edgeasd.load(tmp_path / "m").summary.limit
-    assert not list((tmp_path / "m").glob("units.*"))
+    train = ("train", units, "--model", tmp_path / "m", "--window", 2)
+    assert "set to reject 0.5% of good units" in run(*train).stderr
+    assert "its threshold would reject" in run(*train, "--no-limit").stderr
+    assert not edgeasd.load(tmp_path / "m").summary.limit and not list((tmp_path / "m").glob("units.*"))
 
 
 def test_one_long_recording_is_cut_into_units_if_a_limit_is_asked_for():
