@@ -93,7 +93,7 @@ class Signs:
     along: float
     """How far it has moved in the direction that the bad units share."""
     likeness: float
-    """How far it is past the middle of the way to any one bad unit, in spreads."""
+    """How much better the nearest bad unit explains it than the good ones do, in spreads."""
 
 
 @dataclass(frozen=True)
@@ -118,7 +118,8 @@ class Spectra:
         towards = self.bad / lengths[:, None]
         shared = towards.mean(axis=0)
         along = point @ shared / (np.linalg.norm(shared) + 1e-6)
-        return Signs(distance, float(along), float((towards @ point - lengths / 2).max()))
+        gain = float(min(point @ point, nearest[0]) - np.square(self.bad - point).sum(axis=1).min())
+        return Signs(distance, float(along), math.sqrt(gain) if gain > 0 else -math.inf)
 
 
 @dataclass(frozen=True)

@@ -251,5 +251,5 @@ class FileJudge:
         also = f" It also runs {abs(speed - 1):.0%} {'faster' if speed > 1 else 'slower'}."
         message = f"It sounds wrong, worst at {clock(seen.example.offset_s)}: {change}."
         message += also * (abs(speed - 1) >= 0.01 and not worst.findings.get("speed"))
-        like_bad = self._units and self._units.like_bad
+        like_bad = self._units and self._units.like_bad and not self._model.faults.known
         return why, Report(f"{message} It resembles the known bad units." if like_bad else message)
