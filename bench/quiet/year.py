@@ -4,7 +4,7 @@ The daemon runs in this process, and is killed at random about once a week, half
 A day's features and each model have their full size. The scores of a real day are counted in `soak`.
 """
 
-import os
+from pathlib import Path
 
 import numpy as np
 
@@ -19,7 +19,7 @@ DAY_S, FIRST_DAY_S = 120, 1_200
 
 
 def written_mb():
-    with open(f"/proc/{os.getpid()}/io") as counts:
+    with Path("/proc/self/io").open() as counts:
         return int(dict(line.split(": ") for line in counts)["wchar"]) / 1e6
 
 

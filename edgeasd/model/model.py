@@ -186,6 +186,8 @@ class Model:
         comparison = self.references.compare(example, match, heard_hz)
         verdict = heard = Verdict(*self._scores(example), example, comparison, heard_hz)
         if heard.score > TYPICAL or (self._accepted and heard.score > 0):
+            if window and heard.score > TYPICAL and not (shift and shift.sure):
+                shift = self.speeds.measure_roughly(example.features.get(PROMINENCE)) or shift
             moved = window and shift and heard.score > TYPICAL and abs(shift.ratio - 1) > SAME_SPEED
             slower = self._slowed(heard, window, shift.ratio) if moved and window and shift else heard
             verdict = self._corrected(heard, slower, sure=bool(slower is not heard and shift and shift.sure))
@@ -228,7 +230,8 @@ class Model:
         )
         example = slower.example.at_gain(-match.gain_db, window_s)
         reference = self.references.features(match.alike[0])
-        sounds = {each: each.excuse(example, reference, slower.undone_speed) for each in self._accepted}
+        accepted = [each for each in self._accepted if not (match.other_sound and each.broad)]
+        sounds = {each: each.excuse(example, reference, slower.undone_speed) for each in accepted}
         found = list(filter(None, sounds.values()))
         if heard.score <= TYPICAL and not found:
             return heard

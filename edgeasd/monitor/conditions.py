@@ -60,6 +60,7 @@ class Classifier:
         self._settings = settings
         self._was_stopped = False
         self._changing = 0
+        self._was_calm = True
 
     def phase(self, seen: Observation, known_gain_db: float) -> Phase:
         """The machine is known by its shape or its tones, so a quiet microphone is no pause."""
@@ -73,11 +74,13 @@ class Classifier:
         elif verdict.undone_db and (verdict.score <= self._settings.threshold or verdict.undone_db > 0):
             gain_db = verdict.match.excess_db
         phase = self._cycle.phase(example, gain_db)
-        # A step of speed is as odd as a start, but a speed that never settles must be judged all the same.
+        # A step of speed is as odd as a start. One that never settles, or follows odd sound, is judged.
         self._changing = (self._changing + 1) * verdict.changing_speed
+        if not verdict.changing_speed:
+            self._was_calm = verdict.score < CALM * self._settings.threshold
         if phase.off:
             return replace(phase, shortfall_db=phase.shortfall_db - gain_db + known_gain_db)
-        return replace(phase, partial=True) if 0 < self._changing <= 2 else phase
+        return replace(phase, partial=True) if self._was_calm and 0 < self._changing <= 2 else phase
 
     def findings(
         self, seen: Observation, phase: Phase, known_gain_db: float, running: bool | None

@@ -19,8 +19,8 @@ GROSS = 3.0
 """Of the threshold."""
 SHARED = 0.25
 """Windows hold one sound if what they share scores this much of what they do."""
-TONE_DB = 8.0
-"""A peak that stands out this far is a tone. A quarter of it is enough if nothing else has changed."""
+TONE_DB = 10.0
+"""A room gives a noise peaks of less than this."""
 QUIETER_SPREADS = 3.5
 FAINT_SHARE = 0.4
 """A sound with under this share of the machine's power may be far away, however high it scores."""
@@ -28,6 +28,12 @@ FAINT_SHARE = 0.4
 
 def has_knock(steps: Sequence[Step]) -> bool:
     return 2 * sum(bool(step.seen.knock_hz) for step in steps) > len(steps)
+
+
+def has_tone(model: Model, steps: Sequence[Step], change_db: Array) -> bool:
+    """A tone stands out from its narrow neighbours by more than its whole band has risen."""
+    tone_db = lasting.new_tone_db(model, [step.seen.verdict for step in steps])
+    return tone_db >= min(TONE_DB, max(float(change_db.max()), 1) + 1)
 
 
 def is_one_sound(model: Model, steps: Sequence[Step]) -> bool:
@@ -66,8 +72,6 @@ def nature_of(model: Model, steps: Sequence[Step], threshold: float, earlier: Se
         return "steady"
     # Sound from outside only adds, and seldom has a tone.
     own = ((deviations < -QUIETER_SPREADS) & (change_db < -LEVEL_DB)).any()
-    narrow = np.count_nonzero(deviations > deviations.max() / 2) <= 3
-    tone = lasting.new_tone_db(model, verdicts) >= (TONE_DB / 4 if narrow else TONE_DB)
     usual, added = _powers(steps, change_db)
     gross = median(step.score for step in steps) >= GROSS * threshold
     if gross and own:
@@ -77,7 +81,7 @@ def nature_of(model: Model, steps: Sequence[Step], threshold: float, earlier: Se
         examples, low_db, spread_db[: BANDS.bands], spans, bool(earlier)
     ):
         return "irregular"
-    if tone:
+    if has_tone(model, steps, change_db):
         return "steady"
     if not (own or model.layout or (gross and added.sum() > FAINT_SHARE * usual.sum())):
         return "slight" if lasting.is_like_weather(model, verdicts, threshold) else "outside"

@@ -5,13 +5,14 @@ from collections.abc import Sequence
 from statistics import median
 from typing import Literal
 
+from edgeasd.audio.window import Array
 from edgeasd.diagnosis.explanation import average
-from edgeasd.model.lasting import is_like_weather, new_tone_db, score_without_colour
+from edgeasd.model.lasting import is_like_weather, score_without_colour
 from edgeasd.model.model import Model
 from edgeasd.monitor.anomaly_evidence import NewSound
 from edgeasd.monitor.conditions import Step
 from edgeasd.monitor.memory import AlertSound, Nature
-from edgeasd.monitor.nature import GROSS, TONE_DB, goes_on_in_pause, has_knock
+from edgeasd.monitor.nature import GROSS, goes_on_in_pause, has_knock, has_tone
 from edgeasd.monitor.sound_matching import much_worse
 
 MOST_OPEN = 8
@@ -36,12 +37,12 @@ def news(
         return "steady" if has_knock(steps) and score >= GROSS / 2 * threshold and not told else None
     if nature != "pause" and goes_on_in_pause(steps, pause):
         return None if any(sound.nature == "pause" for sound in told) else "pause"
-    if age != "fixed" and nature != "steady" and _is_weather(model, age, threshold, found):
+    change_db = average([step.seen for step in steps], steps[-1].gain_db)[0]
+    if age != "fixed" and nature != "steady" and _is_weather(model, age, threshold, found, change_db):
         return None
     warned = [sound for sound in told if sound.nature not in ("steady", "pause")]
     was_db = max((max(sound.mean_db, default=0.0) for sound in warned), default=math.inf)
-    now_db = average([step.seen for step in steps], steps[-1].gain_db)[0].max()
-    if nature == "outside" and now_db >= was_db + GROWN_DB:
+    if nature == "outside" and change_db.max() >= was_db + GROWN_DB:
         nature = "steady"
     if nature in ("irregular", "outside", "slight") and not all(much_worse(s, score) for s in warned):
         return None
@@ -49,10 +50,10 @@ def news(
     return nature if len(alarms) < MOST_OPEN or score >= 2 * max(alarms) else None
 
 
-def _is_weather(model: Model, age: Age, threshold: float, found: NewSound) -> bool:
+def _is_weather(model: Model, age: Age, threshold: float, found: NewSound, change_db: Array) -> bool:
     """Whether a growing model is to learn this change, and leave it to its anchor to show wear."""
     verdicts = [step.seen.verdict for step in found.steps]
-    if has_knock(found.steps) or new_tone_db(model, verdicts) >= TONE_DB / 2:
+    if has_knock(found.steps) or has_tone(model, found.steps, change_db):
         return False
     if age == "young" and is_like_weather(model, verdicts, threshold):
         return True

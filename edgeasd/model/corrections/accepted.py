@@ -22,6 +22,8 @@ FAINTEST, LOUDEST = 0.004, 8.0
 """The sound's power, against what it was when the user heard it. A much louder sound is a new one."""
 MARGIN = 1.5
 """The power that is excused, against the power that is measured."""
+BROAD_DB = 1.25
+"""A sound that changes the shape of half of the bands by this much would hide many faults."""
 WANDER = 1.02
 """Load and temperature move a tone by up to this ratio."""
 _NEPERS = np.float32(np.log(10) / 10)
@@ -32,6 +34,7 @@ class AcceptedSound:
         self._arrays = arrays = fitted.arrays
         self._bounds = {spec: (arrays[f"low{i}"], arrays[f"high{i}"]) for i, spec in enumerate(specs)}
         self.id = str(arrays["id"])
+        self.broad = np.median(np.abs(arrays["steady_db"] - np.median(arrays["steady_db"]))) > BROAD_DB
         self.rhythm_db: Array = arrays["rhythm_db"]
         self.ceiling_db: Array = arrays["ceiling_db"]
         """These two are the sound's own knocks and peaks, which an alert must not name as new."""

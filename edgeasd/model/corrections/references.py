@@ -5,7 +5,7 @@ user called normal. They are compared by the shape of their steady spectrum.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -30,6 +30,8 @@ LEVEL_COST = 0.1
 """A dB of gain counts as this much of a dB in shape when those are chosen."""
 SAME_SHAPE_DB = 2.0
 """A change of gain leaves the spectrum's shape within this, or within what training varied by."""
+LEFT = 0.45
+"""A sound that was called normal may leave this share of a misfit, or about what training leaves."""
 CLOSER = 0.9
 """A blend must fit this much better than any point does, or a fault could pass for one."""
 
@@ -52,6 +54,8 @@ class Match:
     """The nearest operating point, if the machine has distinct ones."""
     sound: str = ""
     """The id of the known sound that those windows belong to."""
+    other_sound: bool = False
+    """Much of the change is left with any sound that was called normal, so it holds something else."""
 
 
 @dataclass(frozen=True)
@@ -112,7 +116,7 @@ def fit_references(examples: Sequence[Example], cycle: DutyCycle, specs: Sequenc
             "rhythms": stacked(kept, RHYTHM),
             "points": np.vstack([points, cycle.pause_spectra]),
             "pairs": pairs,
-            "same_shape_db": np.array(max(SAME_SHAPE_DB, 1.25 * np.quantile(errors_db, 0.9))),
+            "usual_error_db": np.array(1.25 * np.quantile(errors_db, 0.9)),
             # The second quietest, so that one drop-out does not make stopping normal.
             "quietest_dbfs": np.sort([example.level_dbfs for example in examples])[:2].max(),
         }
@@ -132,6 +136,7 @@ class References:
         self._whole = {spec: arrays[f"feature{index}"] for index, spec in enumerate(specs)}
         self._spectra: Array = arrays["spectra"]
         self._sounds: list[str] = arrays["sounds"].tolist()
+        self._usual_db = float(arrays["usual_error_db"])
         self._gains_db = [0.0, *gains_db]
         points, pairs = arrays["points"], arrays["pairs"].tolist()
         self.blends = bool(pairs)
@@ -155,7 +160,10 @@ class References:
         # A state that was heard only once or twice is not made up to five with another.
         alike = alike[costs[alike] <= 2 * costs[alike[0]] + 0.5]
         cost_db = float(shapes[alike[0]])
-        return self._mixture(spectrum, cost_db) or self._measured(spectrum, alike, cost_db)
+        match = self._mixture(spectrum, cost_db) or self._measured(spectrum, alike, cost_db)
+        if len(self._mixtures) > 1 and match.cost_db > max(LEFT * cost_db, 1.3 * self._usual_db):
+            return replace(match, other_sound=True)
+        return match
 
     def _mixture(self, spectrum: Array, to_beat_db: float) -> Match | None:
         """The blend or the mixture that fits better than a training window does, if there is one."""
@@ -220,7 +228,7 @@ class References:
             )
         return Comparison(
             match,
-            same_shape=bool(errors_db.sum() <= arrays["same_shape_db"] * len(errors_db)),
+            same_shape=bool(errors_db.sum() <= max(SAME_SHAPE_DB, self._usual_db) * len(errors_db)),
             quiet_db=float(arrays["quietest_dbfs"]) + min(self._gains_db) - example.level_dbfs,
             change_db=change_db,
             spread_db=spread_db,

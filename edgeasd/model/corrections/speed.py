@@ -49,6 +49,13 @@ def _tones(prominence: Array) -> Array:
     return np.asarray(_WEIGHTS * over_db, np.float32)
 
 
+def _ripple(prominence: Array) -> Array:
+    """All peaks and dips, however faint, with a mean of 0 and a norm of 1."""
+    ripple = _WEIGHTS * np.interp(_GRID_HZ, _CENTRES_HZ, prominence)
+    ripple -= ripple.mean()
+    return np.asarray(ripple / (np.linalg.norm(ripple) + 1e-9), np.float32)
+
+
 class _Patterns:
     """Sets of tones, as (patterns, axis), to be slid along a window's."""
 
@@ -90,7 +97,7 @@ def _ratio(tones: Array, other: Array) -> float:
 
 
 def fit_speeds(running: Sequence[Example]) -> Fitted:
-    """The tones of each speed and load. Empty without a `prominence` feature, or tones that tell a speed."""
+    """The tones of each speed and load. Empty without a `prominence` feature."""
     if PROMINENCE not in running[0].features:
         return Fitted()
     tones = np.stack([_tones(e.features[PROMINENCE]) for e in running[:: len(running) // 200 + 1]])
@@ -107,13 +114,15 @@ def fit_speeds(running: Sequence[Example]) -> Fitted:
         ratios = np.array([found[1] if (found := finder.shift(each)) else np.nan for each in tones])
         left &= ~members & ~(np.abs(ratios - 1) < 2 * SAME_SPEED)
         fitting |= np.isfinite(ratios)
+    usual = {"ripple": _ripple(np.mean([example.features[PROMINENCE] for example in running], axis=0))}
     if fitting.mean() < 2 / 3:
-        return Fitted()
+        return Fitted(usual)
     # Tones that are no shifted copy of the commonest ones belong to another load, at no speed of its own.
     speeds = np.array([_ratio(patterns[0], each) for each in patterns])
     shares = [(np.abs(speed / speeds - 1) < BEYOND - 1).argmax() for speed in speeds]
     return Fitted(
-        {
+        usual
+        | {
             "tones": np.stack(patterns),
             "speeds": speeds / np.quantile(speeds[np.unique(shares)], 0.5, method="nearest"),
         }
@@ -125,7 +134,7 @@ class Speeds:
 
     def __init__(self, fitted: Fitted, accepted: Sequence[float]) -> None:
         """`accepted` are the speeds that a user called normal."""
-        self._tones = fitted.arrays.get("tones")
+        self._tones, self._ripple = fitted.arrays.get("tones"), fitted.arrays.get("ripple")
         self._patterns = None if self._tones is None else _Patterns(self._tones)
         self._speeds: list[float] = fitted.arrays.get("speeds", np.ones(1)).tolist()
         self._known = [*self._speeds, *accepted]
@@ -142,6 +151,17 @@ class Speeds:
             return None
         pattern, ratio, sure = found
         return Shift(ratio * self._speeds[pattern], ratio, sure)
+
+    def measure_roughly(self, prominence: Array | None) -> Shift | None:
+        """A small change from the only learned speed, even without clear tones. None unless it fits well."""
+        if self._ripple is None or prominence is None or self.several:
+            return None
+        reach = round(np.log(BEYOND**2) / STEP)
+        likeness = np.correlate(np.pad(_ripple(prominence), reach), self._ripple, "valid")
+        if COPY * likeness.max() < max(likeness[reach], LIKENESS / 2):
+            return None
+        ratio = float(np.exp(STEP * (likeness.argmax() - reach)))
+        return Shift(ratio, ratio, sure=False)
 
     @property
     def several(self) -> bool:
