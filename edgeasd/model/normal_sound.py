@@ -58,7 +58,7 @@ def _sound(model: Model, sound: Sequence[Example], normal: Sequence[Example]) ->
     _, costs = misfits_db(stacked(normal, SPECTRUM), np.median(stacked(sound, SPECTRUM), axis=0))
     similar = [normal[i] for i in np.argsort(costs)[: max(40, len(normal) // 2)]]
     for deviations in (2.0, 1.0, 0.0):
-        fitted = fit_sound(sound, similar, model.recipe.judged_specs(), deviations)
+        fitted = fit_sound(sound, similar, model.references.points, model.recipe.judged_specs(), deviations)
         taught = model.with_parts({"sound0-": fitted})
         if np.quantile([taught.judge(example).score for example in sound], 0.8) < 0.5:
             break

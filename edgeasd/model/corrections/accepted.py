@@ -107,7 +107,11 @@ def _nearby(spec: Feature, ratio: float) -> Indices:
 
 
 def fit_sound(
-    sound: Sequence[Example], similar: Sequence[Example], specs: Sequence[Feature], deviations: float
+    sound: Sequence[Example],
+    similar: Sequence[Example],
+    points: Array,
+    specs: Sequence[Feature],
+    deviations: float,
 ) -> Fitted:
     """`similar` are normal windows of the mode in which it was heard.
 
@@ -124,8 +128,10 @@ def fit_sound(
         low = mean + moved * np.minimum(-spread, changes.min(axis=0) - mean)
         high = mean + moved * np.maximum(spread, changes.max(axis=0) - mean)
         arrays |= {f"low{index}": np.minimum(0, moved * low), f"high{index}": np.maximum(0, high)}
-    energies, spectra = stacked(similar, ENERGY), stacked(similar, SPECTRUM)
-    arrays |= {"energy": np.median(energies, axis=0), "spectrum": np.median(spectra, axis=0)}
+    energies, steady = stacked(similar, ENERGY), np.median(stacked(sound, SPECTRUM), axis=0)
+    # It was heard at the operating point that it leaves unchanged in most bands.
+    point = points[np.sqrt(np.abs(steady - points)).sum(axis=1).argmin()]
+    arrays |= {"energy": np.median(energies, axis=0), "spectrum": point}
     change_db = stacked(sound, ENERGY).mean(axis=0) - arrays["energy"]
     clearness = np.abs(change_db) / (energies.std(axis=0) + 0.1)
     return Fitted(
@@ -133,7 +139,7 @@ def fit_sound(
         | {
             "id": np.array(sound[0].sound),
             "clear_db": change_db * (clearness >= clearness.max() / 3),
-            "steady_db": stacked(sound, SPECTRUM).mean(axis=0) - arrays["spectrum"],
+            "steady_db": steady - arrays["spectrum"],
             "rhythm_db": stacked(sound, RHYTHM).max(axis=0),
             "ceiling_db": stacked(sound, PEAKS).max(axis=(0, 1)),
         }

@@ -139,6 +139,7 @@ class References:
         self._usual_db = float(arrays["usual_error_db"])
         self._gains_db = [0.0, *gains_db]
         points, pairs = arrays["points"], arrays["pairs"].tolist()
+        self.points: Array = points
         self.blends = bool(pairs)
         self._of_points = np.argsort(squared_distances(points, self._spectra))[:, :ALIKE]
         self._points = squared_distances(self._spectra, points).argmin(axis=1) * self.blends

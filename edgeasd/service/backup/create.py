@@ -14,6 +14,7 @@ from edgeasd.service.backup.archive import CONFIG, FILES, STATE, BackupManifest
 from edgeasd.service.backup.settings import CONFIG_ROOT, named_files
 from edgeasd.service.backup.snapshot import snapshot
 from edgeasd.service.config import load_config
+from edgeasd.service.learning.days import ANCHOR
 from edgeasd.service.learning.jobs import EXAMPLES, JOB
 from edgeasd.state.control import Control
 from edgeasd.state.folder import SYSTEM_ROOT, StateFolder
@@ -36,7 +37,7 @@ def create_backup(file: Path, folder: StateFolder, config_file: Path | None = No
     if not file.absolute().parent.is_dir():
         raise EdgeasdError(f"{file.parent}: no such folder")
     with TemporaryDirectory(dir=file.absolute().parent, prefix=".backup-") as scratch:
-        left_out = {folder.training, folder.path / "model", model}
+        left_out = {folder.training, folder.growing / ANCHOR, folder.path / "model", model}
         entries, copies = snapshot(roots, left_out, folder.path.stat().st_uid, Path(scratch))
         instance = folder.path.name if is_name(folder.path.name) else name
         manifest = BackupManifest(name=name, folder=instance, time_s=time.time(), entries=entries)

@@ -53,7 +53,7 @@ def baseline_for(
     else:
         baseline.examples = [example for example in baseline.examples if example.sound not in job.alerts]
     if job.kind == "normal":
-        _call_normal(baseline, sound, old)
+        _call_normal(baseline, job.alerts[0], sound, old)
     return baseline, Outcome()
 
 
@@ -72,9 +72,9 @@ def _heard(job: Job, state: StateFolder) -> Baseline:
     return baseline
 
 
-def _call_normal(baseline: Baseline, sound: list[Example], old: Model) -> None:
+def _call_normal(baseline: Baseline, id: str, sound: list[Example], old: Model) -> None:
     """An excuse leaves other faults as audible as before. Where it fails, the detectors learn the sound."""
-    pinned = [replace(example, pinned=True, sound=example.recording) for example in sound]
+    pinned = [replace(example, pinned=True, recording=id, sound=id) for example in sound]
     plain = [e for e in baseline.examples if not e.label and not e.pinned and e.machine == old.machine]
     taught, held_out = pinned[: -(len(pinned) // 3) or None], pinned[-(len(pinned) // 3) :]
     excusing = with_corrections(old, plain, taught)
