@@ -81,7 +81,8 @@ def nature_of(model: Model, steps: Sequence[Step], threshold: float, earlier: Se
         examples, low_db, spread_db[: BANDS.bands], spans, bool(earlier)
     ):
         return "irregular"
-    if has_tone(model, steps, change_db):
+    bursts = all(seen.stretch and 4 * np.ptp(seen.stretch) < model.recipe.window_s for seen in windows)
+    if bursts or has_tone(model, steps, change_db):
         return "steady"
     if not (own or model.layout or (gross and added.sum() > FAINT_SHARE * usual.sum())):
         return "slight" if lasting.is_like_weather(model, verdicts, threshold) else "outside"

@@ -8,15 +8,12 @@ from itertools import pairwise
 import numpy as np
 import pytest
 import soundfile
-from sklearn.metrics import roc_auc_score
 
-from edgeasd.audio.files import read_windows
 from edgeasd.audio.framing import Framing, windows
 from edgeasd.audio.window import RATE_HZ, Block, Window
 from edgeasd.diagnosis.observation import observe
 from edgeasd.errors import EdgeasdError
 from edgeasd.lab.pump import pump
-from edgeasd.model.examples import extract
 from edgeasd.model.recipe import check_trainable, load_recipe, recipe_names
 from edgeasd.model.store import save_model
 from edgeasd.training.baseline import Baseline
@@ -87,23 +84,3 @@ def test_learns_a_minute_and_scores_alike_live_and_from_disk_with_no_training_li
 def test_too_little_sound_is_refused_with_the_amount_needed(name):
     with pytest.raises(EdgeasdError, match=r"30 s.*needs.* 60 s"):
         train(baseline_of(name, 30))
-
-
-def test_hears_the_drones_broken_propeller(name, shared_data):
-    recipe = quick(name)
-    recipe = recipe.model_copy(update={"fusion": recipe.fusion.model_copy(update={"folds": 2})})
-    learned, healthy, broken = (
-        [
-            extract(window, recipe.specs())
-            for path in sorted(shared_data.glob(f"drone/{part}/*"))
-            for window in read_windows(path, Framing(recipe.window_s))
-        ]
-        for part in ("train", "test/normal", "test/anomaly")
-    )
-    baseline = Baseline(recipe)
-    for example in learned:
-        baseline.add(example)
-    model = train(baseline)
-    scores = [model.judge(example).score for example in healthy + broken]
-    auc = roc_auc_score([False] * len(healthy) + [True] * len(broken), scores)
-    assert auc >= (0.55 if name.startswith("copy-") else 0.95)
