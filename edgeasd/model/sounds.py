@@ -1,6 +1,7 @@
 """The sounds that a model knows. Each normal example belongs to one, whose id outlasts retraining."""
 
 import hashlib
+import re
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -17,6 +18,7 @@ from edgeasd.model.modes.duty_cycle import DutyCycle
 
 APART_DB, BAND_APART_DB = 3.0, 6.0
 """Two sounds differ by the first as an RMS over the bands, or by the second in one. The weather does less."""
+ALERT_ID = re.compile(r"[0-9a-f]{32}")
 ID_LENGTH = 8
 """A sound that was called normal has the longer id of its alert."""
 
@@ -46,9 +48,14 @@ def _labels(examples: Sequence[Example]) -> list[int]:
         labels[labels == min(pairs)[2]] = min(pairs)[1]
 
 
+def _alert_id(recording: str) -> str:
+    """An id names a file, so any other text is turned into one."""
+    return recording if ALERT_ID.fullmatch(recording) else hashlib.sha256(recording.encode()).hexdigest()[:32]
+
+
 def with_sounds(examples: Sequence[Example]) -> list[Example]:
     """The same examples. Each that had no sound has joined the one that it is like, or a new one."""
-    ids = {example: example.recording for example in examples if example.pinned}
+    ids = {example: _alert_id(example.recording) for example in examples if example.pinned}
     unnamed = (e for e in examples if not e.label and not e.pinned and len(e.sound) <= ID_LENGTH)
     for group in by_machine(unnamed).values():
         labels = _labels(group)

@@ -16,7 +16,7 @@ from edgeasd.model.model import Model
 from edgeasd.monitor.anomaly_evidence import FastEvidence, NewSound, SlowEvidence
 from edgeasd.monitor.conditions import Step
 from edgeasd.monitor.incidents import Incidents
-from edgeasd.monitor.memory import AlertSound, Memory, Nature
+from edgeasd.monitor.memory import SMALL, AlertSound, Memory, Nature
 from edgeasd.monitor.news import Age, news
 from edgeasd.monitor.persistence import CALM, CalmSpell, SlowTest
 from edgeasd.monitor.settings import AlertSettings
@@ -97,7 +97,7 @@ class Anomalies:
         over = [alert for alert in alerts if self._is_over(alert, step, alert in absent)]
         # A small change that grew into an alarm ends with it. What is left after a repair is another sound.
         if (alarms := [a for a in alerts if a.severity == "alarm"]) and all(a in over for a in alarms):
-            over += [a for a in alerts if a not in over and self._sounds[a.id].nature in ("faint", "slight")]
+            over += [a for a in alerts if a not in over and self._sounds[a.id].nature in SMALL]
         events = [self._clear(alert, step) for alert in over]
         told = [self._sounds[alert.id] for alert in self._incidents.of_kind("anomaly")]
         reported, threshold = [sound.nature for sound in told], self._settings.threshold

@@ -6,6 +6,7 @@ from pydantic import BaseModel, Field
 
 Nature = Literal["steady", "faint", "irregular", "outside", "slight", "pause"]
 """Of an anomaly. Only `steady` is an alarm, and `anomalies.OPENINGS` describes each."""
+SMALL: tuple[Nature, ...] = ("faint", "slight")
 
 
 class AlertSound(BaseModel):

@@ -22,8 +22,6 @@ from edgeasd.monitor.tracker import Tracker
 from edgeasd.monitor.trend import TrendWatch
 from edgeasd.plant.state import PlantState, RunSignal
 
-TEACHABLE = ("anomaly", "level", "speed")
-
 
 class Monitor:
     """Turns observations, `hop_s` apart, into events.
@@ -87,7 +85,12 @@ class Monitor:
             return [*self.incidents.microphone(seen.fault)]
         step = self._classified(seen, plant or PlantState())
         if expected and not step.phase.off:
-            kept: Findings = {each: holds for each, holds in step.findings.items() if each not in TEACHABLE}
+            # A low score would still be evidence of a faint change, but a known level or speed ends an alert.
+            unjudged = {
+                "anomaly",
+                *(each for each in ("level", "speed") if (each, True) in step.findings.items()),
+            }
+            kept: Findings = {each: holds for each, holds in step.findings.items() if each not in unjudged}
             step = replace(step, findings=kept, expected=True)
         self._anomalies.age = age
         self.last, brief = step, replace(step, seen=replace(seen, sound=None)) if seen.sound else step

@@ -18,7 +18,7 @@ from edgeasd.events.windows import WindowEvent
 from edgeasd.model.model import TYPICAL, Model
 from edgeasd.monitor.conditions import Step
 from edgeasd.monitor.incidents import Incidents
-from edgeasd.monitor.memory import Memory, Scores
+from edgeasd.monitor.memory import SMALL, Memory, Scores
 from edgeasd.monitor.monitor import Monitor
 from edgeasd.monitor.news import Age
 from edgeasd.plant.state import PlantState
@@ -122,8 +122,11 @@ class LiveMonitor:
         if undone:
             self.verdict = None
         cleared = []
+        # A warning of a small change was about the same sound as the alert that it grew into.
+        grew = {alert.follows for alert in self._incidents.open.values() if alert.id in version.normal}
+        small = {id for id, sound in memory.sounds.items() if sound.nature in SMALL}
         for alert in list(self._incidents.open.values()):
-            if alert.id in version.normal:
+            if alert.id in version.normal or alert.id in grew & small:
                 cleared.append(self._incidents.clear(alert, "A user said that this sound is normal."))
             elif relearned and alert.kind not in ("microphone", "stopped"):  # those end only on evidence
                 cleared.append(self._incidents.clear(alert, "The machine has been learned afresh."))

@@ -53,10 +53,10 @@ class SoundMemory:
         """With `adopt`, the sounds that were heard while learning become those of the model."""
         self._known = {sound.id: sound for sound in model.sounds}
         for id, sound in self._known.items():
-            if id not in self._traces:
-                self._traces[id] = _Trace(heard_s=sound.heard_s)
-                with suppress(OSError):
-                    self._write_clip(id, (self._folder.evidence / id / ALERT_CLIP).read_bytes())
+            trace = self._traces.setdefault(id, _Trace())
+            trace.heard_s = trace.heard_s or sound.heard_s
+            with suppress(OSError):
+                self._write_clip(id, (self._folder.evidence / id / ALERT_CLIP).read_bytes())
         unknown = [id for id, trace in self._traces.items() if trace.spectrum and adopt]
         for id in sorted(unknown, key=lambda id: -self._traces[id].heard_s):
             heard = Example({SPECTRUM: np.array(self._traces[id].spectrum, np.float32)})

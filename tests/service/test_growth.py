@@ -148,3 +148,11 @@ def test_a_sound_of_the_first_day_can_be_named_and_taken_out(site, monkeypatch):
         pump.do("forget", id=usual.id)
     pump.do("rollback")
     assert pump.status.sounds[1].name == "<b>rattle"
+
+
+def test_one_press_also_ends_the_speed_alert_of_that_load(site):
+    pump = site(steady())
+    alerts = {alert.kind: alert.id for alert in pump.hear(loaded(12, 1)).alerts}
+    pump.do("normal", id=alerts["anomaly"], name="full load")
+    assert pump.status.sounds[-1].clip and pump.status.sounds[-1].first_heard
+    assert "speed" in alerts and pump.hear(loaded(30, 3)).ok

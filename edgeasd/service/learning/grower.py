@@ -30,6 +30,7 @@ class Grower:
     def __init__(self, folder: Path, model_folder: Path, settings: LearningSettings) -> None:
         self._folder, self._model_folder, self._settings = folder, model_folder, settings
         self._model: Model | None = None
+        self._origin = ""
         self._days: Days | None = None
         self._settling: Settling | None = None
         self._last_offset_s = float("-inf")
@@ -37,9 +38,9 @@ class Grower:
     def start(self, model: Model | None, version: Version | None) -> None:
         """Follow the model in use. One that cannot be retrained here does not grow."""
         self._model = model
-        if not model or not version or (self._days and self._days.state.origin == version.origin):
+        if not model or not version or self._origin == version.origin:
             return
-        self._days = self._settling = None
+        self._origin, self._days, self._settling = version.origin, None, None
         with suppress(EdgeasdError):
             check_trainable(model.recipe)
             store.check_destination(self._model_folder)

@@ -10,7 +10,8 @@ from pathlib import Path
 from edgeasd.errors import EdgeasdError
 from edgeasd.model import store
 from edgeasd.model.model import Model
-from edgeasd.service.learning.upgrade import ALERT_ID, baseline_with_alerts, previous_model
+from edgeasd.model.sounds import ALERT_ID
+from edgeasd.service.learning.upgrade import baseline_with_alerts, previous_model
 from edgeasd.state.folder import StateFolder
 from edgeasd.state.versions import Version, Versions
 

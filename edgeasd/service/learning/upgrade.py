@@ -1,18 +1,16 @@
 """What release 0.1.0 left in a state folder, in today's form. No other learning code knows of it."""
 
-import re
 from dataclasses import replace
 from pathlib import Path
 
 from edgeasd.model import store
 from edgeasd.model.examples import Example
+from edgeasd.model.sounds import ALERT_ID
 from edgeasd.service.alert_sounds import read_sound
 from edgeasd.state.folder import StateFolder
 from edgeasd.state.history import History
 from edgeasd.training.baseline import Baseline
 from edgeasd.training.storage import load_baseline
-
-ALERT_ID = re.compile(r"[0-9a-f]{32}")
 
 
 def previous_model(state: StateFolder) -> Path | None:
