@@ -17,7 +17,7 @@ from bench.parts.site import site
 from bench.suite import Figure
 from edgeasd.audio.window import RATE_HZ
 
-SEEDS = (10, 11)
+SEEDS = (20, 21)
 GROUND = 10 * RATE_HZ
 
 

@@ -8,7 +8,7 @@ from edgeasd.audio.window import Array
 from edgeasd.diagnosis.observation import Observation
 from edgeasd.model.corrections.excuses import any_difference, excused
 from edgeasd.model.examples import Example, Features, stacked
-from edgeasd.model.model import EXPLAINED, LEVEL_DB
+from edgeasd.model.model import LEVEL_DB
 from edgeasd.model.modes.duty_cycle import Phase
 from edgeasd.monitor.memory import AlertSound
 
@@ -29,7 +29,7 @@ def much_worse(sound: AlertSound, score: float) -> bool:
 def has_gone(sound: AlertSound, seen: Observation, before: AlertSound | None = None) -> bool:
     """Whether a window lacks an alert's sound, although a new part or the sound `before` it keeps it odd."""
     before = before if before and before.windows else None
-    if seen.knock_hz or not sound.windows or not (before or seen.verdict.score < EXPLAINED * sound.score):
+    if seen.knock_hz or not sound.windows or not (before or seen.verdict.score < max(sound.score, 2)):
         return False
     before_db = np.array(before.mean_db if before else 0.0)
     added_db = sound.mean_db - before_db
