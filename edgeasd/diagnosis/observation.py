@@ -14,7 +14,7 @@ from edgeasd.diagnosis.knocks import new_knock_hz
 from edgeasd.diagnosis.shaft_clues import Samples
 from edgeasd.features.base import Feature
 from edgeasd.features.common import BANDS, ENERGY, RHYTHM
-from edgeasd.model.corrections.speed import slowed
+from edgeasd.model.corrections.speed import SAME_SPEED, slowed
 from edgeasd.model.examples import Example
 from edgeasd.model.model import TYPICAL, Model, Verdict
 from edgeasd.model.unit_limit import QUIET
@@ -85,11 +85,12 @@ def _examined(model: Model, keep_sound: bool, judged: _Judged | Deafness) -> Obs
         return judged
     window, example, verdict = judged
     sound = Samples(window.native, window.native_rate_hz) if keep_sound and verdict.score > 0 else None
-    quiet_db = QUIET(window) if model.summary.limit else None
+    ratio, limit = verdict.undone_speed, model.summary.limit
+    slower = slowed(window, ratio) if ratio != 1 and (limit or verdict.score > TYPICAL) else window
+    # A limit was set on good units as they were heard, so only a plain change of speed is undone for it.
+    quiet_db = QUIET(slower if abs(ratio - 1) > 3 * SAME_SPEED else window) if limit else None
     if verdict.score <= TYPICAL:
         return Observation(example, verdict, adds_s=window.adds_s, sound=sound, quiet_db=quiet_db)
-    ratio = verdict.undone_speed
-    slower = slowed(window, ratio) if ratio != 1 else window
     with_rhythm = replace(verdict.example, features={**verdict.example.features, RHYTHM: RHYTHM(slower)})
     knock_hz = new_knock_hz(slower, verdict.comparison, verdict.undone_db)
     start, end = _odd_part(slower, verdict)
