@@ -18,7 +18,7 @@ HEAD = """# Figures
 [Development](development.md#benchmarks) describes the runner and credits the recordings. Times are CPU time
 on one thread unless a section says otherwise, and only their ratios carry over to another processor.
 Nothing here was measured on a Raspberry Pi. The default settings were chosen with these recordings in view,
-so expect less on other machines.
+so expect less on other machines. A suite without a section has not been run on this release.
 """
 
 
