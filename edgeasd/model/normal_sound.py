@@ -54,11 +54,15 @@ def _accepted_parts(
 def _sound(model: Model, sound: Sequence[Example], normal: Sequence[Example]) -> Fitted:
     """It excuses as few dimensions as will bring its own windows down to half of the threshold."""
     mode = statistics.mode(model.duty_cycle.phase(example).mode for example in sound)
-    normal = [example for example in normal if model.duty_cycle.phase(example).mode == mode] or normal
+    points = model.references.points
+    if in_mode := [example for example in normal if model.duty_cycle.phase(example).mode == mode]:
+        normal = in_mode
+    else:  # A stop that was called normal has no training windows, so it is held against the running machine.
+        points = points[: len(points) - len(model.duty_cycle.pause_spectra)]
     _, costs = misfits_db(stacked(normal, SPECTRUM), np.median(stacked(sound, SPECTRUM), axis=0))
     similar = [normal[i] for i in np.argsort(costs)[: max(40, len(normal) // 2)]]
     for deviations in (2.0, 1.0, 0.0):
-        fitted = fit_sound(sound, similar, model.references.points, model.recipe.judged_specs(), deviations)
+        fitted = fit_sound(sound, similar, points, model.recipe.judged_specs(), deviations)
         taught = model.with_parts({"sound0-": fitted})
         if np.quantile([taught.judge(example).score for example in sound], 0.8) < 0.5:
             break
