@@ -37,9 +37,11 @@ def has_tone(model: Model, steps: Sequence[Step], change_db: Array) -> bool:
 
 
 def is_one_sound(model: Model, steps: Sequence[Step]) -> bool:
+    if has_knock(steps):
+        return True
     verdicts = [step.seen.verdict for step in steps]
     shared = lasting.score_of(model, lasting.shared_change(model, verdicts), verdicts[-1])
-    return has_knock(steps) or shared >= SHARED * median(step.score for step in steps)
+    return shared >= SHARED * median(step.score for step in steps)
 
 
 def _powers(steps: Sequence[Step], change_db: Array) -> tuple[Array, Array]:

@@ -2,6 +2,7 @@
 
 import secrets
 from contextlib import suppress
+from pathlib import Path
 
 import numpy as np
 from pydantic import BaseModel
@@ -63,19 +64,17 @@ class SoundMemory:
             own = model.references.match(heard, model.bandwidth.hz).sound
             self._note_times(own, self._traces[id].first, self._traces[id].last)
             with suppress(OSError):
-                self._write_clip(own, (self._folder.sounds / f"{id}.flac").read_bytes())
+                self._write_clip(own, self._clip(id).read_bytes())
         former = [id for id, trace in self._traces.items() if id not in self._known and not trace.spectrum]
         for id in [*unknown, *former[:-MOST_UNKNOWN]]:
-            del self._traces[id]
-            with suppress(OSError):
-                (self._folder.sounds / f"{id}.flac").unlink()
+            self._drop(id)
         self.save()
 
     def add_window(self, id: str, window: Window, step_s: float, typical: bool) -> None:
         """Of a window that the model found normal. The first `typical` one becomes the sound's clip."""
         self._note_times(id, time := now(), time)
         self._traces[id].heard_s += step_s
-        if typical and self._keep_sound and not (self._folder.sounds / f"{id}.flac").exists():
+        if typical and self._keep_sound and not self._clip(id).exists():
             clip = EvidenceClip.of(window)
             self._write_clip(id, flac([clip], clip.rate_hz))
             self.save()
@@ -91,9 +90,7 @@ class SoundMemory:
         id = min(distances, key=distances.__getitem__, default="")
         if not id or distances[id] >= 1:
             if len(distances) >= MOST_UNKNOWN:  # passing noises make way, since they were heard least
-                del self._traces[least := min(distances, key=lambda id: self._traces[id].heard_s)]
-                with suppress(OSError):
-                    (self._folder.sounds / f"{least}.flac").unlink()
+                self._drop(min(distances, key=lambda id: self._traces[id].heard_s))
             self._traces[id := secrets.token_hex(8)] = _Trace(spectrum=spectrum.round(1).tolist())
         # A sound gets its clip once it has lasted, so that passing noises cost no writes.
         self.add_window(id, window, step_s, typical=self._traces[id].heard_s > (LEAST_WINDOWS - 1.5) * step_s)
@@ -103,9 +100,17 @@ class SoundMemory:
         trace.first = min(filter(None, [trace.first, first]), default=None)
         trace.last = max(filter(None, [trace.last, last]), default=None)
 
+    def _clip(self, id: str) -> Path:
+        return self._folder.sounds / f"{id}.flac"
+
+    def _drop(self, id: str) -> None:
+        del self._traces[id]
+        with suppress(OSError):
+            self._clip(id).unlink()
+
     def _write_clip(self, id: str, data: bytes) -> None:
         with suppress(OSError):  # the history's own failure reports the disk
-            if self._keep_sound and not (path := self._folder.sounds / f"{id}.flac").exists():
+            if self._keep_sound and not (path := self._clip(id)).exists():
                 path.parent.mkdir(exist_ok=True)
                 write_atomically(path, data)
 
@@ -136,7 +141,7 @@ class SoundMemory:
                 first_heard=trace.first,
                 last_heard=trace.last,
                 hours=round(max(trace.heard_s, sound.heard_s) / 3600, 4),
-                clip=str(path) if (path := self._folder.sounds / f"{id}.flac").exists() else None,
+                clip=str(path) if (path := self._clip(id)).exists() else None,
             )
             for id, sound in self._known.items()
         ]

@@ -13,7 +13,7 @@ from edgeasd.model.model import TYPICAL, Model
 from edgeasd.model.normal_sound import with_corrections
 from edgeasd.model.recipe import Recipe
 from edgeasd.model.sounds import with_sounds
-from edgeasd.service.learning.days import ANCHOR, CAREFUL_DAYS, YOUNG_DAYS, read_day, read_state
+from edgeasd.service.learning.days import ANCHOR, CAREFUL_DAYS, read_day, read_state
 from edgeasd.service.learning.jobs import EXAMPLES, Job, Outcome
 from edgeasd.service.learning.learner import restore
 from edgeasd.service.learning.upgrade import baseline_with_alerts
@@ -87,9 +87,7 @@ def _call_normal(baseline: Baseline, id: str, sound: list[Example], old: Model) 
 
 def _grown(folder: Path, baseline: Baseline, machine: str) -> tuple[Baseline | None, Outcome]:
     state, anchor = read_state(folder), _anchor(folder / ANCHOR, baseline, machine)
-    sounds = {
-        n: read_day(folder, n, baseline.recipe) for n in range(max(0, state.day - YOUNG_DAYS), state.day)
-    }
+    sounds = {number: read_day(folder, number, baseline.recipe) for number in state.kept}
     days = {number: day for number, sound in sounds.items() if (day := Day.of(anchor, sound))}
     if shows_wear(list(days.values())):
         kept = without_drift(anchor, baseline.examples)

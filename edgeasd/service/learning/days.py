@@ -46,6 +46,11 @@ class GrowthState(BaseModel):
     def young(self) -> bool:
         return self.day < YOUNG_DAYS
 
+    @property
+    def kept(self) -> range:
+        """The numbers of the complete days whose sound is in the folder."""
+        return range(max(0, self.day - YOUNG_DAYS), self.day)
+
 
 def read_state(folder: Path) -> GrowthState:
     return GrowthState.model_validate_json((folder / STATE).read_bytes())
@@ -110,7 +115,7 @@ class Days:
         self._today = Baseline(self._recipe)
         with suppress(OSError):
             (self._folder / f"{self.state.day}.npz").unlink()
-        self.mark_judged(list(range(max(0, self.state.day - YOUNG_DAYS), self.state.day)))
+        self.mark_judged(list(self.state.kept))
 
     def save(self, sound: bool = True) -> None:
         try:
